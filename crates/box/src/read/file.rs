@@ -1,0 +1,190 @@
+//! Copying out of a box whose program may still be writing to it.
+
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{FlockOperation, OFlags, flock};
+
+use super::{Error, Header, Image, LiveRow, Module, Record, Result};
+use crate::layout::{BOX_SUFFIX, BlockKind, PAGE_WORDS, header, row, segment};
+
+/// No writer makes a larger block: 1 MiB.
+const MAX_BLOCK_WORDS: usize = 1 << 17;
+/// No writer makes a larger box: 1 GiB.
+const MAX_BOX_WORDS: usize = 1 << 27;
+
+#[derive(Clone, Copy)]
+struct Block {
+    kind: BlockKind,
+    start: usize,
+    words: usize,
+}
+
+/// An open box.
+pub struct BoxFile {
+    file: File,
+    path: PathBuf,
+}
+
+impl BoxFile {
+    /// The boxes in a folder.
+    pub fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+        let paths = folder.read_dir()?.filter_map(|entry| Some(entry.ok()?.path()));
+        Ok(paths.filter(|path| path.as_os_str().as_encoded_bytes().ends_with(BOX_SUFFIX.as_bytes())).collect())
+    }
+
+    /// Opens a box, but not through a link, and not if it is something else.
+    pub fn open(path: &Path) -> Result<Self> {
+        let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
+        let file = OpenOptions::new().read(true).write(true).custom_flags(flags).open(path)?;
+        if !file.metadata()?.is_file() {
+            return Err(Error::Foreign);
+        }
+        let opened = Self { file, path: path.into() };
+        opened.header()?;
+        Ok(opened)
+    }
+
+    /// Where it was opened.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The user whose program wrote it.
+    pub fn owner(&self) -> io::Result<u32> {
+        Ok(self.file.metadata()?.uid())
+    }
+
+    /// Whether its program still runs: it has neither died nor called `exec`.
+    pub fn is_alive(&self) -> bool {
+        flock(&self.file, FlockOperation::NonBlockingLockShared).is_err()
+    }
+
+    fn read(&self, start: usize, count: usize) -> io::Result<Vec<u64>> {
+        let mut words = vec![0; count];
+        self.file.read_exact_at(bytemuck::cast_slice_mut(&mut words), start as u64 * 8)?;
+        Ok(words)
+    }
+
+    fn word(&self, position: usize) -> io::Result<u64> {
+        Ok(self.read(position, 1)?[0])
+    }
+
+    /// The header as it is now.
+    pub fn header(&self) -> Result<Header> {
+        Header::parse(&self.read(0, header::FIELDS)?)
+    }
+
+    /// The pid and wait status of each child that the program has waited for, as far as they are still kept, from
+    /// the `from`th up to the `to`th.
+    pub fn reaped(&self, from: u64, to: u64) -> io::Result<Vec<(u32, i32)>> {
+        let ring = self.read(header::REAPED_RING, header::REAPED_RING_LEN)?;
+        let kept = from.max(to.saturating_sub(ring.len() as u64))..to;
+        Ok(kept
+            .map(|count| ring[count as usize % ring.len()])
+            .map(|entry| ((entry >> 32) as u32, entry as i32))
+            .collect())
+    }
+
+    fn blocks(&self) -> io::Result<Vec<Block>> {
+        let top = (self.word(header::TOP)? as usize).min(self.file.metadata()?.len() as usize / 8).min(MAX_BOX_WORDS);
+        let (mut blocks, mut start) = (Vec::new(), PAGE_WORDS);
+        while start < top {
+            let fits = |words: usize| {
+                words > 0 && words.is_multiple_of(PAGE_WORDS) && words <= MAX_BLOCK_WORDS.min(top - start)
+            };
+            let block = BlockKind::parse(self.word(start)?).filter(|&(_, words)| fits(words));
+            blocks.extend(block.map(|(kind, words)| Block { kind, start, words }));
+            start += block.map_or(PAGE_WORDS, |(_, words)| words);
+        }
+        Ok(blocks)
+    }
+
+    /// The segments that have not been saved, with their fields, in the order in which they were started.
+    fn unsaved_segments(&self, blocks: &[Block]) -> io::Result<Vec<(usize, Vec<u64>)>> {
+        let mut unsaved = Vec::new();
+        for block in blocks.iter().filter(|block| block.kind == BlockKind::Segment && block.words == segment::WORDS) {
+            let fields = self.read(block.start, segment::RECORDS)?;
+            if ![0, fields[segment::SAVED]].contains(&fields[segment::SEQUENCE]) {
+                unsaved.push((block.start, fields));
+            }
+        }
+        unsaved.sort_by_key(|(_, fields)| fields[segment::SEQUENCE]);
+        Ok(unsaved)
+    }
+
+    /// A segment's whole records, or `None` if it has been given to another use since `sequence` was read.
+    ///
+    /// One read gives its bytes in no promised order. So the length is read before the records that it covers, and
+    /// the sequence again after them.
+    fn copy_segment(&self, start: usize, sequence: u64) -> io::Result<Option<Vec<u64>>> {
+        let used = self.word(start + segment::USED)?;
+        let words = (segment::RECORDS + used as u32 as usize).min(segment::WORDS);
+        let mut copy = self.read(start, words)?;
+        (copy[0], copy[segment::USED]) = (BlockKind::Segment.head(words), used);
+        Ok((self.word(start + segment::SEQUENCE)? == sequence).then_some(copy))
+    }
+
+    /// Hands each sealed segment to `save`, oldest first, and then lets the program reuse it.
+    pub fn save_sealed(&self, mut save: impl FnMut(&[u64]) -> io::Result<()>) -> io::Result<()> {
+        for (start, fields) in self.unsaved_segments(&self.blocks()?)? {
+            let sequence = fields[segment::SEQUENCE];
+            // Read again, so that it is known to be no older than the sequence.
+            if self.word(start + segment::SEALED)? == 1
+                && let Some(copy) = self.copy_segment(start, sequence)?
+            {
+                save(&copy)?;
+                self.file.write_all_at(&sequence.to_le_bytes(), (start + segment::SAVED) as u64 * 8)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The records of a table block that `keep` wants and that did not change hands while they were read.
+    fn copy_table(&self, block: Block, alive: bool, keep: impl Fn(Record) -> bool) -> io::Result<Vec<u64>> {
+        let read = || self.read(block.start, block.words);
+        let before = read()?;
+        let later = if alive { Some((read()?, read()?)) } else { None };
+        let (content, after) = later.as_ref().map_or((&before, &before), |(content, after)| (content, after));
+        let (mut copy, mut start) = (vec![0], 1);
+        for record in Record::all(&before[1..]) {
+            let range = start..start + record.head.words();
+            let identity = start..range.end.min(start + row::SHAPE + 1);
+            if before[identity.clone()] == after[identity] && keep(record) {
+                copy.extend(&content[range.clone()]);
+            }
+            start = range.end;
+        }
+        copy[0] = block.kind.head(copy.len());
+        Ok(copy)
+    }
+
+    /// The modules that it lists now.
+    pub fn modules(&self) -> io::Result<Vec<Module>> {
+        let mut modules = Vec::new();
+        for block in self.blocks()?.into_iter().filter(|block| block.kind == BlockKind::Facts) {
+            modules.extend(Record::all(&self.copy_table(block, true, |_| true)?[1..]).filter_map(Module::parse));
+        }
+        Ok(modules)
+    }
+
+    /// Everything in it that has not been saved. The program is not paused.
+    pub fn image(&self) -> Result<Image> {
+        let alive = self.is_alive();
+        let mut words = self.read(0, header::FIELDS)?;
+        let blocks = self.blocks()?;
+        for (start, fields) in self.unsaved_segments(&blocks)? {
+            words.extend(self.copy_segment(start, fields[segment::SEQUENCE])?.unwrap_or_default());
+        }
+        for &block in blocks.iter().filter(|block| block.kind == BlockKind::Live) {
+            words.extend(self.copy_table(block, alive, |record| LiveRow::parse(record).is_some())?);
+        }
+        // Facts come last, from a fresh list of blocks, so that they cover every module in the stacks above.
+        for block in self.blocks()?.into_iter().filter(|block| block.kind == BlockKind::Facts) {
+            words.extend(self.copy_table(block, alive, |_| true)?);
+        }
+        Image::from_words(words)
+    }
+}

@@ -1,0 +1,53 @@
+use std::path::PathBuf;
+
+use super::{Error, Fields, Result, check_signature};
+use crate::layout::{MAGIC, VERSION};
+use crate::record::{ClockPair, encode_text};
+
+/// What a run's folder says about the run, so that anyone can finish it if its keeper dies.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Manifest {
+    /// The main program's process id.
+    pub pid: u32,
+    /// Its start time in `/proc/PID/stat`.
+    pub started: u64,
+    /// The clocks when it was started.
+    pub clock: ClockPair,
+    /// The name that it was started by, without folders.
+    pub name: String,
+    /// Its file.
+    pub executable: PathBuf,
+    /// Where recordings and reports go.
+    pub output: PathBuf,
+    /// The spool's folder, which need not exist.
+    pub spool: PathBuf,
+}
+
+impl Manifest {
+    /// Its stored form.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let paths = [&self.executable, &self.output, &self.spool].map(|path| path.as_os_str().as_encoded_bytes());
+        let texts = std::iter::once(self.name.as_bytes()).chain(paths).flat_map(encode_text);
+        let words =
+            [MAGIC, VERSION, self.pid.into(), self.started].into_iter().chain(self.clock.to_words()).chain(texts);
+        words.flat_map(u64::to_le_bytes).collect()
+    }
+
+    /// From its stored form.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let words: Vec<_> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+        check_signature(&words)?;
+        let parse = |mut fields: Fields| {
+            Some(Self {
+                pid: fields.word()? as u32,
+                started: fields.word()?,
+                clock: fields.clock()?,
+                name: fields.text()?,
+                executable: fields.path()?,
+                output: fields.path()?,
+                spool: fields.path()?,
+            })
+        };
+        parse(Fields(&words[2..])).ok_or(Error::Foreign)
+    }
+}

@@ -1,0 +1,75 @@
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use crate::record::{ClockPair, Head, Totals, text_words};
+
+/// One record, whole.
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    /// Its kind and detail.
+    pub head: Head,
+    /// What follows the head.
+    pub fields: Fields<'a>,
+}
+
+impl<'a> Record<'a> {
+    /// The records laid end to end in `words`, up to the first that is unused or does not fit.
+    pub(super) fn all(mut words: &'a [u64]) -> impl Iterator<Item = Self> {
+        std::iter::from_fn(move || {
+            let head = Head(*words.first()?);
+            let (record, rest) = words.split_at_checked(head.words())?;
+            words = rest;
+            Some(Self { head, fields: Fields(record.get(1..)?) })
+        })
+    }
+}
+
+/// The unread words of a record. Each method gives `None` if too few are left.
+#[derive(Clone, Copy)]
+pub struct Fields<'a>(pub &'a [u64]);
+
+impl<'a> Fields<'a> {
+    /// The next `N` words.
+    #[inline]
+    pub fn array<const N: usize>(&mut self) -> Option<[u64; N]> {
+        let (first, rest) = self.0.split_first_chunk()?;
+        self.0 = rest;
+        Some(*first)
+    }
+
+    /// The next word.
+    #[inline]
+    pub fn word(&mut self) -> Option<u64> {
+        self.array().map(|[word]| word)
+    }
+
+    /// The next text, as it was stored.
+    #[inline]
+    pub fn bytes(&mut self) -> Option<&'a [u8]> {
+        let len = *self.0.first()? as usize;
+        let bytes = bytemuck::cast_slice(&self.0[1..]).get(..len)?;
+        self.0 = &self.0[text_words(len)..];
+        Some(bytes)
+    }
+
+    /// The next text.
+    pub fn text(&mut self) -> Option<String> {
+        self.bytes().map(|bytes| String::from_utf8_lossy(bytes).into())
+    }
+
+    /// The next text, as a path.
+    pub fn path(&mut self) -> Option<PathBuf> {
+        self.bytes().map(|bytes| OsStr::from_bytes(bytes).into())
+    }
+
+    /// The next clock pair.
+    pub fn clock(&mut self) -> Option<ClockPair> {
+        self.array().map(|[ticks, monotonic, wall]| ClockPair { ticks, monotonic, wall })
+    }
+
+    /// The next totals.
+    pub fn totals(&mut self) -> Option<Totals> {
+        self.array().map(|[samples, bytes, blocks]| Totals { samples, bytes, blocks })
+    }
+}

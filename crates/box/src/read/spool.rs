@@ -1,0 +1,228 @@
+//! The spool: what the keeper has taken out of boxes, in numbered files of which the oldest are dropped.
+//!
+//! A file is the magic word, the version, the number of images in all earlier files, and then entries. An entry is
+//! `words << 8 | kind`, a key, and that many words. An entry cut short ends its file.
+
+use std::collections::VecDeque;
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, BufReader, Read};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use super::{Error, Fields, Image, Result, check_signature};
+use crate::layout::{MAGIC, VERSION};
+use crate::record::{ClockPair, encode_text};
+
+/// The spool is dropped a file at a time, so it always holds at least 15/16 of its size.
+const FILES: u64 = 16;
+const SUFFIX: &str = "spool";
+
+/// What an entry holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EntryKind {
+    /// A [`Segment`](super::Segment). The key is its box's id.
+    Segment = 1,
+    /// The [`Image`] of a dead box. The key is its id.
+    Image = 2,
+    /// A [`Death`].
+    Death = 3,
+    /// Text: something that could not be recorded. The key is a process id, or 0.
+    Notice = 4,
+    /// Nothing. The images, deaths and notices before it are already in a recording.
+    Recorded = 5,
+}
+
+/// How a process ended, as seen from outside it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Death {
+    /// Its id.
+    pub pid: u32,
+    /// Its start time in `/proc/PID/stat`.
+    pub started: u64,
+    /// What `wait` gave.
+    pub wait_status: i32,
+    /// Whether its cgroup's count of OOM kills rose when it died of SIGKILL.
+    pub out_of_memory: bool,
+    /// When the keeper noticed.
+    pub noticed: ClockPair,
+}
+
+impl Death {
+    fn to_words(self) -> Vec<u64> {
+        let facts = [self.pid.into(), self.started, u64::from(self.wait_status as u32), self.out_of_memory.into()];
+        facts.into_iter().chain(self.noticed.to_words()).collect()
+    }
+
+    /// From an entry's words.
+    pub fn parse(mut fields: Fields) -> Option<Self> {
+        let [pid, started, status, out_of_memory] = fields.array()?;
+        Some(Self {
+            pid: pid as u32,
+            started,
+            wait_status: status as i32,
+            out_of_memory: out_of_memory != 0,
+            noticed: fields.clock()?,
+        })
+    }
+}
+
+/// Appends to a spool. Its folder is made at the first entry.
+pub struct SpoolWriter {
+    folder: PathBuf,
+    max_bytes: u64,
+    /// The number and size of each file, oldest first.
+    files: VecDeque<(u64, u64)>,
+    newest: Option<File>,
+    images: u64,
+}
+
+impl SpoolWriter {
+    /// Continues the spool in `folder`, which is to stay within `max_bytes`.
+    pub fn new(folder: PathBuf, max_bytes: u64) -> Self {
+        let size = |path: &Path| path.metadata().map_or(0, |metadata| metadata.len());
+        let files = numbered_files(&folder).into_iter().map(|(number, path)| (number, size(&path))).collect();
+        Self { folder, max_bytes, files, newest: None, images: 0 }
+    }
+
+    /// Adds a segment of the box `id`.
+    pub fn segment(&mut self, id: u64, words: &[u64]) -> io::Result<()> {
+        self.append(EntryKind::Segment, id, words)
+    }
+
+    /// Adds what was left in a dead box.
+    pub fn image(&mut self, image: &Image) -> io::Result<()> {
+        self.append(EntryKind::Image, image.header().id, image.words())?;
+        self.images += 1;
+        Ok(())
+    }
+
+    /// Adds how a process ended.
+    pub fn death(&mut self, death: Death) -> io::Result<()> {
+        self.append(EntryKind::Death, 0, &death.to_words())
+    }
+
+    /// Adds something that the user should know about the process `pid`.
+    pub fn notice(&mut self, pid: u32, text: &str) -> io::Result<()> {
+        self.append(EntryKind::Notice, pid.into(), &encode_text(text.as_bytes()).collect::<Vec<_>>())
+    }
+
+    /// Marks the dead so far as having their recording.
+    pub fn recorded(&mut self) -> io::Result<()> {
+        self.append(EntryKind::Recorded, 0, &[])
+    }
+
+    fn path(&self, number: u64) -> PathBuf {
+        self.folder.join(format!("{number}.{SUFFIX}"))
+    }
+
+    fn append(&mut self, kind: EntryKind, key: u64, words: &[u64]) -> io::Result<()> {
+        let entry = [&[(words.len() as u64) << 8 | kind as u64, key], words].concat();
+        let bytes = size_of_val(&entry[..]) as u64;
+        if self.newest.is_none() || self.files.back().is_some_and(|&(_, size)| size + bytes > self.max_bytes / FILES) {
+            self.start_file()?;
+        }
+        while self.files.len() > 1 && self.files.iter().map(|&(_, size)| size).sum::<u64>() + bytes > self.max_bytes {
+            if let Some((oldest, _)) = self.files.pop_front() {
+                _ = fs::remove_file(self.path(oldest));
+            }
+        }
+        self.write(&entry)
+    }
+
+    fn start_file(&mut self) -> io::Result<()> {
+        let number = self.files.back().map_or(0, |&(number, _)| number + 1);
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        let path = self.path(number);
+        self.newest = Some(OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?);
+        self.files.push_back((number, 0));
+        self.write(&[MAGIC, VERSION, self.images]).inspect_err(|_| {
+            (self.newest, _) = (None, self.files.pop_back());
+            _ = fs::remove_file(&path);
+        })
+    }
+
+    /// Writes all of `words` or, as far as readers can tell, none.
+    fn write(&mut self, words: &[u64]) -> io::Result<()> {
+        let (file, (_, size)) = self.newest.as_ref().zip(self.files.back_mut()).ok_or(io::ErrorKind::NotFound)?;
+        file.write_all_at(bytemuck::cast_slice(words), *size).inspect_err(|_| _ = file.set_len(*size))?;
+        *size += size_of_val(words) as u64;
+        Ok(())
+    }
+}
+
+fn numbered_files(folder: &Path) -> Vec<(u64, PathBuf)> {
+    let paths = folder.read_dir().into_iter().flatten().filter_map(|entry| Some(entry.ok()?.path()));
+    let spooled = paths.filter(|path| path.extension().is_some_and(|suffix| suffix == SUFFIX));
+    let mut files: Vec<_> =
+        spooled.filter_map(|path| Some((path.file_stem()?.to_str()?.parse().ok()?, path))).collect();
+    files.sort();
+    files
+}
+
+/// A spool as it was when opened, whatever its keeper adds or drops afterwards.
+pub struct Spool {
+    files: Vec<(File, u64)>,
+    dropped_images: u64,
+}
+
+impl Spool {
+    /// Opens the spool in `folder`. A missing folder is an empty spool.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let mut spool = Self { files: Vec::new(), dropped_images: 0 };
+        for (_, path) in numbered_files(folder) {
+            let mut preface = [0; 3];
+            let Ok(file) = File::open(path) else { continue };
+            if file.read_exact_at(bytemuck::cast_slice_mut(&mut preface), 0).is_err() {
+                continue;
+            }
+            match check_signature(&preface) {
+                Err(Error::Foreign) => continue,
+                checked => checked?,
+            }
+            if spool.files.is_empty() {
+                spool.dropped_images = preface[2];
+            }
+            let size = file.metadata()?.len();
+            spool.files.push((file, size));
+        }
+        Ok(spool)
+    }
+
+    /// How many dead boxes went with the files that were dropped.
+    pub fn dropped_images(&self) -> u64 {
+        self.dropped_images
+    }
+
+    /// Calls `visit` with the kind, key and words of each entry, oldest first. It gets as many of an entry's first
+    /// words as `wanted` asks for, and is not called if that is `None`.
+    pub fn scan<E: From<io::Error>>(
+        &self,
+        wanted: impl Fn(EntryKind, u64) -> Option<usize>,
+        mut visit: impl FnMut(EntryKind, u64, &[u64]) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        use EntryKind as K;
+        let mut words = Vec::new();
+        for (file, size) in &self.files {
+            let mut reader = BufReader::with_capacity(1024, file);
+            io::Seek::seek(&mut reader, io::SeekFrom::Start(24))?;
+            let mut left = (size / 8).saturating_sub(3);
+            while left >= 2 {
+                let mut head = [0_u64; 2];
+                reader.read_exact(bytemuck::cast_slice_mut(&mut head))?;
+                let (len, key) = (head[0] >> 8, head[1]);
+                let kinds = [K::Segment, K::Image, K::Death, K::Notice, K::Recorded];
+                let kind = kinds.into_iter().find(|&kind| kind as u8 == head[0] as u8);
+                let Some((kind, rest)) = kind.zip((left - 2).checked_sub(len)) else { break };
+                let wanted = wanted(kind, key);
+                words.resize(wanted.unwrap_or(0).min(len as usize), 0);
+                reader.read_exact(bytemuck::cast_slice_mut(&mut words))?;
+                reader.seek_relative((len as i64 - words.len() as i64) * 8)?;
+                if wanted.is_some() {
+                    visit(kind, key, &words)?;
+                }
+                left = rest;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,271 @@
+//! The records in a box and the small values in them, shared by the writer and the reader.
+
+/// The first word of a record: `detail << 32 | words << 16 | kind`. The size includes this word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Head(pub u64);
+
+impl Head {
+    /// Builds one. `words` is below 65,536.
+    #[inline]
+    pub const fn new(kind: u16, words: usize, detail: u32) -> Self {
+        Self((detail as u64) << 32 | (words as u64) << 16 | kind as u64)
+    }
+
+    /// One of [`kind`].
+    pub const fn kind(self) -> u16 {
+        self.0 as u16
+    }
+
+    /// The record's size.
+    pub const fn words(self) -> usize {
+        (self.0 >> 16) as u16 as usize
+    }
+
+    /// A small field whose meaning depends on the kind.
+    pub const fn detail(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+}
+
+/// The kinds of record, each with its detail and then its words. Text is a byte count followed by the bytes.
+pub mod kind {
+    /// Space in a table that is claimed but not yet filled.
+    pub const PENDING: u16 = 0;
+    /// Whose events follow in this segment. Thread id; the ticks at its first event; 16 bytes of name.
+    pub const THREAD: u16 = 1;
+    /// Entry point; ticks; the size asked for; the bytes that it stands for; frames.
+    pub const ALLOCATION: u16 = 2;
+    /// Entry point; ticks; the size asked for; the alignment; frames.
+    pub const ALLOCATION_FAILURE: u16 = 3;
+    /// A fact. No detail; the executable's path; the name it was started by; its settings.
+    pub const PROGRAM: u16 = 4;
+    /// A fact. Module number; [`ModuleRole`](super::ModuleRole); start address; end address; identity; path.
+    pub const MODULE: u16 = 5;
+    /// See [`row`](crate::layout::row).
+    pub const ROW: u16 = 6;
+}
+
+/// The words that a text of this many bytes takes.
+pub const fn text_words(bytes: usize) -> usize {
+    1 + bytes.div_ceil(8)
+}
+
+/// The words of a text.
+#[inline]
+pub fn encode_text(text: &[u8]) -> impl Iterator<Item = u64> {
+    let pack = |chunk: &[u8]| chunk.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+    core::iter::once(text.len() as u64).chain(text.chunks(8).map(pack))
+}
+
+/// The function through which memory was asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
+#[expect(missing_docs, reason = "each is the function of that name")]
+pub enum EntryPoint {
+    Malloc,
+    Calloc,
+    Realloc,
+    Reallocarray,
+    PosixMemalign,
+    AlignedAlloc,
+    Memalign,
+    Valloc,
+    Pvalloc,
+    Mmap,
+    Mremap,
+}
+
+impl EntryPoint {
+    const ALL: [(Self, &str); 11] = [
+        (Self::Malloc, "malloc"),
+        (Self::Calloc, "calloc"),
+        (Self::Realloc, "realloc"),
+        (Self::Reallocarray, "reallocarray"),
+        (Self::PosixMemalign, "posix_memalign"),
+        (Self::AlignedAlloc, "aligned_alloc"),
+        (Self::Memalign, "memalign"),
+        (Self::Valloc, "valloc"),
+        (Self::Pvalloc, "pvalloc"),
+        (Self::Mmap, "mmap"),
+        (Self::Mremap, "mremap"),
+    ];
+
+    /// The entry point with this number.
+    pub fn from_code(code: u8) -> Option<Self> {
+        Self::ALL.get(usize::from(code)).map(|entry| entry.0)
+    }
+
+    /// The function's name.
+    pub fn name(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
+
+    /// Whether it gives pages from the kernel rather than a block from the heap.
+    pub fn is_mapping(self) -> bool {
+        matches!(self, Self::Mmap | Self::Mremap)
+    }
+}
+
+/// One frame of a stack: `module << 48 | address`.
+///
+/// The address lies inside the instruction that was running, so a caller's is its return address less one. It is the
+/// address in the module's file, which stays true after the module is unloaded. Module 0 means none: the address is
+/// then the one in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Frame(pub u64);
+
+impl Frame {
+    /// Ends a stack whose outer frames are missing.
+    pub const CUT: Self = Self(u64::MAX);
+
+    /// Builds one.
+    pub const fn new(module: u16, address: u64) -> Self {
+        Self((module as u64) << 48 | address & ((1 << 48) - 1))
+    }
+
+    /// The module's number.
+    pub const fn module(self) -> u16 {
+        (self.0 >> 48) as u16
+    }
+
+    /// The address.
+    pub const fn address(self) -> u64 {
+        self.0 & ((1 << 48) - 1)
+    }
+}
+
+/// What a module is to its process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ModuleRole {
+    /// A shared library.
+    Library = 0,
+    /// The program itself.
+    Executable = 1,
+    /// The preloaded recorder, whose frames are never shown.
+    Recorder = 2,
+}
+
+/// What tells one build of a module from another.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Identity {
+    bytes: [u8; 32],
+    len: u8,
+}
+
+impl Identity {
+    /// No linker makes build ids of this length, so it marks a fingerprint.
+    const FINGERPRINT_LEN: usize = 7;
+    /// How much of the unwind index goes into a fingerprint.
+    pub const FINGERPRINTED_INDEX_BYTES: usize = 512;
+
+    /// From a build id, or from [`as_bytes`](Self::as_bytes). Bytes past the 32nd are ignored.
+    pub fn new(id: &[u8]) -> Self {
+        let mut bytes = [0; 32];
+        bytes.iter_mut().zip(id).for_each(|(slot, byte)| *slot = *byte);
+        Self { bytes, len: id.len().min(32) as u8 }
+    }
+
+    /// For a module with no build id: an FNV-1a hash of its program headers, which give the size of every segment,
+    /// and the start of its `.eh_frame_hdr`, which gives the places of its functions.
+    pub fn fingerprint(program_headers: &[u8], unwind_index: &[u8]) -> Self {
+        let bytes = program_headers.iter().chain(unwind_index.iter().take(Self::FINGERPRINTED_INDEX_BYTES));
+        let hash =
+            bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+        Self::new(&hash.to_be_bytes()[..Self::FINGERPRINT_LEN])
+    }
+
+    /// Its stored form.
+    pub fn as_bytes(&self) -> &[u8] {
+        self.bytes.get(..self.len.into()).unwrap_or_default()
+    }
+
+    /// The build id, unless this is a fingerprint.
+    pub fn build_id(&self) -> Option<&[u8]> {
+        Some(self.as_bytes()).filter(|id| id.len() != Self::FINGERPRINT_LEN)
+    }
+}
+
+/// Three clocks read together, from which a reader turns ticks into time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ClockPair {
+    /// The counter that stamps events.
+    pub ticks: u64,
+    /// `CLOCK_MONOTONIC`, in nanoseconds.
+    pub monotonic: u64,
+    /// `CLOCK_REALTIME`, in nanoseconds.
+    pub wall: u64,
+}
+
+impl ClockPair {
+    /// Its stored form.
+    pub fn to_words(self) -> [u64; 3] {
+        [self.ticks, self.monotonic, self.wall]
+    }
+}
+
+/// How a program said that it was ending. A signal leaves it [`Unannounced`](Self::Unannounced).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// It is running, or it was killed.
+    Unannounced = 0,
+    /// It called `exit` or `_exit`.
+    Exit = 1,
+    /// It called `exec`.
+    Exec = 2,
+}
+
+/// The estimated memory that a set of samples stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    /// How many samples there are.
+    pub samples: u64,
+    /// The bytes that they stand for.
+    pub bytes: u64,
+    /// The blocks that they stand for, in units of 1/[`BLOCK`](Self::BLOCK).
+    pub blocks: u64,
+}
+
+impl Totals {
+    /// One whole block.
+    pub const BLOCK: u64 = 256;
+
+    /// Its stored form.
+    pub fn to_words(self) -> [u64; 3] {
+        [self.samples, self.bytes, self.blocks]
+    }
+
+    /// What undoes this when added with wrapping.
+    pub fn negated(self) -> Self {
+        Self {
+            samples: self.samples.wrapping_neg(),
+            bytes: self.bytes.wrapping_neg(),
+            blocks: self.blocks.wrapping_neg(),
+        }
+    }
+}
+
+/// Which stack a row holds: `generation << 32 | frames << 8 | entry point`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RowShape(pub u64);
+
+impl RowShape {
+    /// Builds one. `generation` is not 0, and differs each time that the row is reused.
+    pub const fn new(generation: u32, frames: usize, entry_point: EntryPoint) -> Self {
+        Self((generation as u64) << 32 | (frames as u64) << 8 | entry_point as u64)
+    }
+
+    /// How often the row has been used.
+    pub const fn generation(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    /// The stack's depth.
+    pub const fn frames(self) -> usize {
+        (self.0 as u32 >> 8) as usize
+    }
+
+    /// How the memory was asked for.
+    pub fn entry_point(self) -> Option<EntryPoint> {
+        EntryPoint::from_code(self.0 as u8)
+    }
+}

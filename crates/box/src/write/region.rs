@@ -1,0 +1,188 @@
+//! The box's file and mapping.
+//!
+//! The file is sparse and mapped whole but inaccessible; a block is backed with real pages when it is carved. So the
+//! box grows with no descriptor and no path, which a program may have closed or lost to `chroot` and `setuid`, and a
+//! full file system gives an error here and never SIGBUS later.
+
+use core::ffi::CStr;
+use core::ptr;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicPtr, AtomicUsize};
+
+use rustix::fd::{AsFd, BorrowedFd};
+use rustix::fs::{self, AtFlags, FallocateFlags, FlockOperation, Mode, OFlags};
+use rustix::io::{Errno, Result};
+use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
+use rustix::process::{Resource, getrlimit};
+
+use super::{Word, fill};
+use crate::layout::{BOX_SUFFIX, BlockKind, MAGIC, PAGE_WORDS, VERSION, header, segment};
+use crate::record::ClockPair;
+
+/// Backed at creation: the header, a page of facts, and the segment that is kept for failures.
+const FIRST_EXTENT_WORDS: usize = 2 * PAGE_WORDS + segment::WORDS;
+/// Under `RLIMIT_AS`, the box takes at most one part in this many of the address space.
+const ADDRESS_SPACE_SHARE: u64 = 64;
+
+/// What a new box says about its process.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Birth {
+    /// A random number.
+    pub id: u64,
+    /// The process id.
+    pub pid: u32,
+    /// The parent's id.
+    pub parent: u32,
+    /// See [`header::STARTED`].
+    pub started: u64,
+    /// The clocks now.
+    pub clock: ClockPair,
+}
+
+/// A box's memory. It is never unmapped, and a forked child does not inherit it.
+#[derive(Default)]
+pub struct Region {
+    base: AtomicPtr<Word>,
+    capacity_words: AtomicUsize,
+    top: AtomicUsize,
+}
+
+impl Region {
+    /// A region with no box yet.
+    pub const fn new() -> Self {
+        Self { base: AtomicPtr::new(ptr::null_mut()), capacity_words: AtomicUsize::new(0), top: AtomicUsize::new(0) }
+    }
+
+    /// Makes a box of at most `max_bytes` in `folder`. It gets its final name only after `prepare` has run, so no
+    /// reader meets a box that is unlocked or half made. Call it once.
+    pub fn create(&self, folder: BorrowedFd, birth: Birth, max_bytes: u64, prepare: impl FnOnce()) -> Result<()> {
+        // Growing a file past RLIMIT_FSIZE would kill the program with SIGXFSZ.
+        let limit = |resource| getrlimit(resource).current.unwrap_or(u64::MAX);
+        let bytes = max_bytes.min(limit(Resource::Fsize)).min(limit(Resource::As) / ADDRESS_SPACE_SHARE);
+        let words = (bytes / 8) as usize / PAGE_WORDS * PAGE_WORDS;
+        if words < FIRST_EXTENT_WORDS {
+            return Err(if bytes == limit(Resource::Fsize) { Errno::FBIG } else { Errno::NOMEM });
+        }
+        let (draft, name) = (file_name(birth.id, ".new"), file_name(birth.id, BOX_SUFFIX));
+        let [draft, name] = [&draft, &name].map(|name| CStr::from_bytes_until_nul(name).unwrap_or_default());
+        let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let file = fs::openat(folder, draft, flags, Mode::RUSR | Mode::WUSR)?;
+        let made = self.map(file.as_fd(), words, birth).and_then(|()| {
+            prepare();
+            fs::renameat(folder, draft, folder, name)
+        });
+        made.inspect_err(|_| _ = fs::unlinkat(folder, draft, AtFlags::empty()))
+    }
+
+    fn map(&self, file: BorrowedFd, words: usize, birth: Birth) -> Result<()> {
+        // The mapping keeps the lock after the descriptor is closed, until the process dies or execs.
+        fs::flock(file, FlockOperation::NonBlockingLockExclusive)?;
+        // The program's umask must not keep the keeper out.
+        fs::fchmod(file, Mode::RUSR | Mode::WUSR)?;
+        fs::ftruncate(file, words as u64 * 8)?;
+        // This names the cause when space is short. File systems that lack it are covered by `back`.
+        match fs::fallocate(file, FallocateFlags::empty(), 0, FIRST_EXTENT_WORDS as u64 * 8) {
+            Ok(()) | Err(Errno::OPNOTSUPP) => {}
+            Err(error) => return Err(error),
+        }
+        // SAFETY: a new mapping at an address of the kernel's choice, which nothing else refers to.
+        let base = unsafe {
+            let base = mm::mmap(ptr::null_mut(), words * 8, ProtFlags::empty(), MapFlags::SHARED, file, 0)?;
+            mm::madvise(base, words * 8, Advice::LinuxDontFork)
+                .and_then(|()| back(base.cast(), FIRST_EXTENT_WORDS))
+                .inspect_err(|_| _ = mm::munmap(base, words * 8))?;
+            base
+        };
+        self.capacity_words.store(words, Relaxed);
+        self.top.store(PAGE_WORDS, Relaxed);
+        self.base.store(base.cast(), Release);
+        if let Some(page) = self.header() {
+            fill(page, header::MAGIC, [MAGIC, VERSION, birth.id, birth.pid.into(), birth.parent.into(), birth.started]);
+            fill(page, header::BIRTH, birth.clock.to_words());
+        }
+        Ok(())
+    }
+
+    /// The first page, once the box exists.
+    #[inline]
+    pub fn header(&self) -> Option<&'static [Word; PAGE_WORDS]> {
+        // SAFETY: `base` is published only after the first page is backed, and is never unmapped.
+        unsafe { self.base.load(Acquire).cast::<[Word; PAGE_WORDS]>().as_ref() }
+    }
+
+    /// Where carved words stand in the box.
+    pub fn position_of(&self, words: &[Word]) -> usize {
+        words.as_ptr().addr().wrapping_sub(self.base.load(Relaxed).addr()) / 8
+    }
+
+    /// The words at a position, once the box exists.
+    ///
+    /// # Safety
+    /// The range is empty, or lies in a block that this box has carved.
+    pub unsafe fn words(&self, position: usize, count: usize) -> Option<&'static [Word]> {
+        let base = ptr::NonNull::new(self.base.load(Acquire))?;
+        // SAFETY: carved blocks are backed and never unmapped.
+        Some(unsafe { core::slice::from_raw_parts(base.as_ptr().add(position), count) })
+    }
+
+    /// Adds to one of the header's counters.
+    pub fn count(&self, field: usize, amount: u64) {
+        if let Some(counter) = self.header().and_then(|page| page.get(field)) {
+            counter.fetch_add(amount, Release);
+        }
+    }
+
+    /// A new zeroed block of at least `words`, or `None` when the box or its file system is full.
+    pub fn carve(&self, kind: BlockKind, words: usize) -> Option<&'static [Word]> {
+        let (page, words) = (self.header()?, words.checked_next_multiple_of(PAGE_WORDS)?);
+        let capacity = self.capacity_words.load(Relaxed);
+        let start =
+            self.top.fetch_update(Relaxed, Relaxed, |top| top.checked_add(words).filter(|&end| end <= capacity));
+        let (start, end) = start.ok().map(|start| (start, start + words))?;
+        // SAFETY: the range lies in the mapping and is this call's alone. It is backed before the slice is made.
+        let block = unsafe {
+            let first = self.base.load(Relaxed).add(start);
+            if end > FIRST_EXTENT_WORDS && back(first, words).is_err() {
+                // If another block was carved meanwhile, this one stays a hole, which readers step over.
+                _ = self.top.compare_exchange(end, start, Relaxed, Relaxed);
+                return None;
+            }
+            core::slice::from_raw_parts(first, words)
+        };
+        block.first()?.store(kind.head(words), Release);
+        page[header::TOP].fetch_max(end as u64, Release);
+        Some(block)
+    }
+}
+
+/// Makes pages writable and present, so that no later store to them faults for lack of space.
+///
+/// # Safety
+/// The range is whole pages of the box's mapping that are not in use yet.
+unsafe fn back(first: *mut Word, words: usize) -> Result<()> {
+    // SAFETY: the caller owns the range.
+    unsafe {
+        mm::mprotect(first.cast(), words * 8, MprotectFlags::READ | MprotectFlags::WRITE)?;
+        match mm::madvise(first.cast(), words * 8, Advice::LinuxPopulateWrite) {
+            // Before Linux 5.14. A write by the kernel also gives an error where the program's would give SIGBUS.
+            Err(Errno::INVAL) => (0..words).step_by(PAGE_WORDS).try_for_each(|page| {
+                let word = first.add(page);
+                rustix::rand::getrandom(
+                    core::slice::from_raw_parts_mut(word.cast::<u8>(), 8),
+                    rustix::rand::GetRandomFlags::NONBLOCK,
+                )?;
+                word.write(Word::new(0));
+                Ok(())
+            }),
+            populated => populated,
+        }
+    }
+}
+
+/// Sixteen hex digits, the suffix and a terminator.
+fn file_name(id: u64, suffix: &str) -> [u8; 24] {
+    let digits = (0..16).rev().map(|place| b"0123456789abcdef"[(id >> (4 * place)) as usize & 15]);
+    let mut name = [0; 24];
+    name.iter_mut().zip(digits.chain(suffix.bytes())).for_each(|(slot, byte)| *slot = byte);
+    name
+}

@@ -1,0 +1,41 @@
+use std::borrow::Cow;
+
+use super::{Object, Value};
+use crate::Result;
+
+/// One frame of a stack trace.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Frame<'a> {
+    /// The method's class. For native code, the path that leads to the function, or else the binary's name.
+    pub class: Cow<'a, str>,
+    /// The method or function.
+    pub method: Cow<'a, str>,
+    /// The name of the class's loader. For native code, the binary's name.
+    pub loader: Option<Cow<'a, str>>,
+    /// The source file, where the producer gives one.
+    pub file: Option<Cow<'a, str>>,
+    /// The source line.
+    pub line: Option<u32>,
+    /// How the code ran: `Native`, `Inlined`, `Interpreted` and so on.
+    pub kind: Option<Cow<'a, str>>,
+}
+
+impl<'a> Object<'a> {
+    /// The frames of a `jdk.types.StackTrace`, innermost first.
+    pub fn frames(&self) -> Result<impl Iterator<Item = Result<Frame<'a>>> + use<'a>> {
+        let frames = if let Value::Array(frames) = self.get("frames")? { Some(frames) } else { None };
+        Ok(frames.into_iter().flatten().map(|frame| {
+            let frame = frame?;
+            let method = frame.get("method")?;
+            let class = method.get("type")?;
+            Ok(Frame {
+                class: class.get("name")?.into_str().unwrap_or_default(),
+                method: method.get("name")?.into_str().unwrap_or_default(),
+                loader: class.get("classLoader")?.get("name")?.into_str(),
+                file: class.get("sourceFile")?.into_str(),
+                line: frame.get("lineNumber")?.as_i64().and_then(|line| line.try_into().ok()).filter(|&line| line > 0),
+                kind: frame.get("type")?.into_str(),
+            })
+        }))
+    }
+}

@@ -1,0 +1,129 @@
+//! Varints, strings and event framing.
+
+use std::borrow::Cow;
+
+use crate::{Error, Result};
+
+pub(crate) const METADATA_EVENT: u64 = 0;
+pub(crate) const CHECKPOINT_EVENT: u64 = 1;
+
+const OVERRUN: Error = Error::Damaged("a value runs past the end of its event");
+
+/// A string as it stands in the file.
+pub(crate) enum WireString<'a> {
+    Null,
+    Text(Cow<'a, str>),
+    Pooled(u64),
+}
+
+/// The unread rest of an event.
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a>(pub &'a [u8]);
+
+impl<'a> Input<'a> {
+    #[inline]
+    pub fn byte(&mut self) -> Result<u8> {
+        self.array().map(|[byte]| byte)
+    }
+
+    #[inline]
+    pub fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let Some((first, rest)) = self.0.split_first_chunk() else { return Err(OVERRUN) };
+        self.0 = rest;
+        Ok(*first)
+    }
+
+    /// Seven bits a byte, except that a ninth byte holds eight.
+    #[inline]
+    pub fn varint(&mut self) -> Result<u64> {
+        let mut value = 0;
+        for shift in (0..56).step_by(7) {
+            let byte = self.byte()?;
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(value);
+            }
+        }
+        Ok(value | u64::from(self.byte()?) << 56)
+    }
+
+    /// A count of things that take at least a byte each, so it is safe to allocate or loop by.
+    #[inline]
+    pub fn count(&mut self) -> Result<usize> {
+        let count = self.varint()?;
+        if count <= self.0.len() as u64 { Ok(count as usize) } else { Err(OVERRUN) }
+    }
+
+    fn counted_bytes(&mut self) -> Result<&'a [u8]> {
+        let count = self.count()?;
+        let (bytes, rest) = self.0.split_at(count);
+        self.0 = rest;
+        Ok(bytes)
+    }
+
+    pub fn string(&mut self) -> Result<WireString<'a>> {
+        Ok(WireString::Text(match self.byte()? {
+            0 => return Ok(WireString::Null),
+            1 => "".into(),
+            2 => return self.varint().map(WireString::Pooled),
+            3 => String::from_utf8_lossy(self.counted_bytes()?),
+            4 => {
+                let units = (0..self.count()?).map(|_| self.varint().map(|unit| unit as u16));
+                String::from_utf16_lossy(&units.collect::<Result<Vec<_>>>()?).into()
+            }
+            5 => self.counted_bytes()?.iter().copied().map(char::from).collect(),
+            _ => return Err(Error::Damaged("a string has an unknown encoding")),
+        }))
+    }
+
+    /// Splits off the next event, and gives its type id and payload.
+    #[inline]
+    pub fn event(&mut self) -> Result<(u64, Input<'a>)> {
+        let size = Input(self.0).varint()?;
+        let Some((event, rest)) = self.0.split_at_checked(size as usize) else {
+            return Err(Error::Damaged("an event runs past the end of its chunk"));
+        };
+        self.0 = rest;
+        let mut event = Input(event);
+        event.varint()?;
+        Ok((event.varint()?, event))
+    }
+}
+
+#[inline]
+pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
+    for _ in 0..8 {
+        if value < 0x80 {
+            break;
+        }
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+/// Always UTF-8, even when empty: it is the one form that every reader takes everywhere.
+pub(crate) fn put_string(out: &mut Vec<u8>, text: &str) {
+    out.push(3);
+    put_varint(out, text.len() as u64);
+    out.extend_from_slice(text.as_bytes());
+}
+
+/// Appends an event whose payload `body` writes. A failed body leaves `out` as it was.
+#[inline]
+pub(crate) fn put_event(out: &mut Vec<u8>, type_id: u64, body: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
+    let start = out.len();
+    out.push(0);
+    put_varint(out, type_id);
+    body(out).inspect_err(|_| out.truncate(start))?;
+    let size = (out.len() - start) as u64;
+    if size < 0x80 {
+        out[start] = size as u8;
+    } else {
+        // The size counts its own bytes, so it gets a fixed width; over-long varints are legal.
+        let size = size + 4;
+        let group = |index: u32| (size >> (7 * index)) as u8 & 0x7f | if index < 4 { 0x80 } else { 0 };
+        out.splice(start..=start, (0..5).map(group));
+    }
+    Ok(())
+}
