@@ -1,1 +1,79 @@
+//! Turns what a run left behind, its boxes and its spool, into a JFR recording with symbols resolved.
+//!
+//! It trusts nothing that it reads: a record that makes no sense is passed over, and a binary is used only if it is the
+//! very build that ran. This crate is a part of tailcone with no stable API.
 
+mod decoder;
+mod event_types;
+mod exit;
+mod lanes;
+mod processes;
+mod stacks;
+mod symbols;
+mod timeline;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+pub use exit::Cause;
+pub use symbols::program;
+use tailcone_box::read::spool::{Death, Spool};
+use tailcone_box::read::{Image, Manifest};
+use tailcone_box::record::ClockPair;
+
+/// Why a recording could not be made.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The spool could not be read.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    /// The recording could not be written.
+    #[error(transparent)]
+    Jfr(#[from] tailcone_jfr::Error),
+}
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// A process, across `exec` and despite the reuse of ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ProcessKey {
+    /// Its id.
+    pub pid: u32,
+    /// Its start time in `/proc/PID/stat`.
+    pub started: u64,
+}
+
+/// A box that is not in the spool.
+pub struct OpenBox {
+    /// What it held.
+    pub image: Image,
+    /// Whether its program was still running.
+    pub is_alive: bool,
+}
+
+/// Everything that is known about a run.
+pub struct Evidence {
+    /// What was run.
+    pub manifest: Manifest,
+    /// The boxes. They must be read before the spool is opened, or a segment could move from one to the other unseen.
+    pub boxes: Vec<OpenBox>,
+    /// What the keeper has saved.
+    pub spool: Spool,
+    /// Deaths that are not in the spool.
+    pub deaths: Vec<Death>,
+    /// Notices that are not in the spool, each with the id of the process that it is about, or 0.
+    pub notices: Vec<(u32, String)>,
+    /// Where else binaries may be found, such as the keeper's descriptors of files that have been deleted.
+    pub held_binaries: Vec<PathBuf>,
+    /// The clocks now, unless the machine may have restarted since the run.
+    pub now: Option<ClockPair>,
+    /// The one process to decode, or all.
+    pub only: Option<ProcessKey>,
+}
+
+/// Writes the recording.
+pub fn decode(evidence: &Evidence, out: impl Write) -> Result<()> {
+    let survey = processes::Survey::of(evidence)?;
+    let storage = symbols::Storage::default();
+    decoder::Decoder::new(evidence, &survey, &storage, out)?.run()
+}

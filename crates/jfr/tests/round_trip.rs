@@ -1,7 +1,7 @@
 //! What the writer writes, the reader reads; and damaged bytes give errors.
 
 use proptest::prelude::*;
-use tailcone_jfr::write::{Datum, EventSpec, FieldSpec, FrameKind, StackFrame, Writer};
+use tailcone_jfr::write::{Class, Datum, EventSpec, FieldSpec, FrameKind, StackFrame, Writer};
 use tailcone_jfr::{Error, Recording, Result};
 
 const ORIGIN: i64 = 1_700_000_000_000_000_000;
@@ -20,7 +20,7 @@ fn write(rows: &[Row]) -> Result<Vec<u8>> {
     let fields = [FieldSpec::new("long", "long"), FieldSpec::new("int", "int"), FieldSpec::string("text")];
     let spec = fields.into_iter().fold(EventSpec::new("test.Row").stack_trace(), EventSpec::field);
     let event = writer.declare_event(spec)?;
-    let class = writer.class("app", Some("app"), Some("app.c"))?;
+    let class = writer.class(Class { name: "app", ..Class::default() })?;
     for row in rows {
         let frame =
             |name: &String| Ok(StackFrame { method: writer.method(class, name)?, line: None, kind: FrameKind::Native });

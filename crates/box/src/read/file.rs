@@ -2,12 +2,12 @@
 
 use std::fs::{File, OpenOptions};
 use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{FlockOperation, OFlags, flock};
 
-use super::{Error, Header, Image, LiveRow, Module, Record, Result};
+use super::{Error, Header, Image, LiveRow, Record, Result};
 use crate::layout::{BOX_SUFFIX, BlockKind, PAGE_WORDS, header, row, segment};
 
 /// No writer makes a larger block: 1 MiB.
@@ -25,7 +25,6 @@ struct Block {
 /// An open box.
 pub struct BoxFile {
     file: File,
-    path: PathBuf,
 }
 
 impl BoxFile {
@@ -42,19 +41,9 @@ impl BoxFile {
         if !file.metadata()?.is_file() {
             return Err(Error::Foreign);
         }
-        let opened = Self { file, path: path.into() };
+        let opened = Self { file };
         opened.header()?;
         Ok(opened)
-    }
-
-    /// Where it was opened.
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    /// The user whose program wrote it.
-    pub fn owner(&self) -> io::Result<u32> {
-        Ok(self.file.metadata()?.uid())
     }
 
     /// Whether its program still runs: it has neither died nor called `exec`.
@@ -161,13 +150,16 @@ impl BoxFile {
         Ok(copy)
     }
 
-    /// The modules that it lists now.
-    pub fn modules(&self) -> io::Result<Vec<Module>> {
-        let mut modules = Vec::new();
+    fn append_facts(&self, mut words: Vec<u64>) -> Result<Image> {
         for block in self.blocks()?.into_iter().filter(|block| block.kind == BlockKind::Facts) {
-            modules.extend(Record::all(&self.copy_table(block, true, |_| true)?[1..]).filter_map(Module::parse));
+            words.extend(self.copy_table(block, true, |_| true)?);
         }
-        Ok(modules)
+        Image::from_words(words)
+    }
+
+    /// Only its program and modules.
+    pub fn facts(&self) -> Result<Image> {
+        self.append_facts(self.read(0, header::FIELDS)?)
     }
 
     /// Everything in it that has not been saved. The program is not paused.
@@ -182,9 +174,6 @@ impl BoxFile {
             words.extend(self.copy_table(block, alive, |record| LiveRow::parse(record).is_some())?);
         }
         // Facts come last, from a fresh list of blocks, so that they cover every module in the stacks above.
-        for block in self.blocks()?.into_iter().filter(|block| block.kind == BlockKind::Facts) {
-            words.extend(self.copy_table(block, alive, |_| true)?);
-        }
-        Image::from_words(words)
+        self.append_facts(words)
     }
 }

@@ -86,7 +86,7 @@ pub struct Module {
 }
 
 impl Module {
-    pub(super) fn parse(Record { head, mut fields }: Record) -> Option<Self> {
+    fn parse(Record { head, mut fields }: Record) -> Option<Self> {
         let [role, start, end] = fields.array().filter(|_| head.kind() == kind::MODULE)?;
         let role = [ModuleRole::Executable, ModuleRole::Recorder].into_iter().find(|&known| known as u64 == role);
         Some(Self {

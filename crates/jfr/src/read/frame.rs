@@ -10,8 +10,10 @@ pub struct Frame<'a> {
     pub class: Cow<'a, str>,
     /// The method or function.
     pub method: Cow<'a, str>,
-    /// The name of the class's loader. For native code, the binary's name.
+    /// The name of the class's loader. Code under none, or under `bootstrap`, is the runtime's.
     pub loader: Option<Cow<'a, str>>,
+    /// The executable or library, where the producer gives one.
+    pub binary: Option<Cow<'a, str>>,
     /// The source file, where the producer gives one.
     pub file: Option<Cow<'a, str>>,
     /// The source line.
@@ -32,6 +34,7 @@ impl<'a> Object<'a> {
                 class: class.get("name")?.into_str().unwrap_or_default(),
                 method: method.get("name")?.into_str().unwrap_or_default(),
                 loader: class.get("classLoader")?.get("name")?.into_str(),
+                binary: class.get("binary")?.into_str(),
                 file: class.get("sourceFile")?.into_str(),
                 line: frame.get("lineNumber")?.as_i64().and_then(|line| line.try_into().ok()).filter(|&line| line > 0),
                 kind: frame.get("type")?.into_str(),

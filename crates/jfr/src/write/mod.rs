@@ -11,7 +11,7 @@ use std::io::Write;
 
 pub use pools::Constant;
 pub use spec::{EventSpec, FieldSpec};
-pub use standard::{FrameKind, StackFrame};
+pub use standard::{Class, FrameKind, StackFrame};
 
 use crate::header::HEADER_SIZE;
 use crate::metadata::{Encoding, Field, Metadata};

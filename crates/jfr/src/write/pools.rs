@@ -9,7 +9,7 @@ use crate::metadata::Metadata;
 use crate::wire::put_varint;
 
 /// A value in a constant pool of the [`Writer`](super::Writer) that made it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Constant {
     type_index: u32,
     position: u32,

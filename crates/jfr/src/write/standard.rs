@@ -1,7 +1,7 @@
 //! The JDK's supporting types, and constants of them.
 //!
-//! async-profiler's converter reads these by position, so their fields and order must stay the JDK's. The one
-//! addition is `sourceFile` at the end of a class, which every reader passes over.
+//! async-profiler's converter reads these by position, so their fields and order must stay the JDK's. The only
+//! additions are `sourceFile` and `binary` at the end of a class, which every reader passes over.
 
 use std::io::Write;
 
@@ -36,6 +36,19 @@ pub enum FrameKind {
 }
 
 const FRAME_KIND_NAMES: [&str; 4] = ["Interpreted", "JIT compiled", "Inlined", "Native"];
+
+/// A class to write.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Class<'a> {
+    /// Not empty. Readers take a name that starts with `[` for a JVM array descriptor, and fail if it is not one.
+    pub name: &'a str,
+    /// The name of its loader. Code under none, or under `bootstrap`, is the runtime's and not the application's.
+    pub loader: Option<&'a str>,
+    /// The source file of its methods.
+    pub source_file: Option<&'a str>,
+    /// The executable or library that holds them.
+    pub binary: Option<&'a str>,
+}
 
 /// One frame of a stack trace to write.
 #[derive(Clone, Copy, Debug)]
@@ -95,6 +108,7 @@ pub(super) fn types() -> Metadata {
                 modifiers(),
                 hidden(),
                 F::pooled("sourceFile", SYMBOL),
+                F::pooled("binary", SYMBOL),
             ],
         ),
         TypeSpec::new(
@@ -188,17 +202,19 @@ impl<W: Write> Writer<W> {
         })
     }
 
-    /// A class. The name must not be empty, and one that starts with `[` must be a JVM array descriptor.
-    pub fn class(&mut self, name: &str, loader: Option<&str>, source_file: Option<&str>) -> Result<Constant> {
-        let loader = match loader {
-            Some(loader) => {
-                let name = self.symbol(loader)?;
-                Datum::Ref(self.intern(CLASS_LOADER, &[Datum::Null, name])?)
-            }
-            None => Datum::Null,
+    fn optional_symbol(&mut self, text: Option<&str>) -> Result<Datum<'static>> {
+        text.map_or(Ok(Datum::Null), |text| self.symbol(text))
+    }
+
+    /// A class.
+    pub fn class(&mut self, class: Class) -> Result<Constant> {
+        let loader = match self.optional_symbol(class.loader)? {
+            Datum::Null => Datum::Null,
+            name => Datum::Ref(self.intern(CLASS_LOADER, &[Datum::Null, name])?),
         };
-        let (name, file) = (self.symbol(name)?, source_file.map_or(Ok(Datum::Null), |file| self.symbol(file))?);
-        self.intern(CLASS, &[loader, name, Datum::Null, Datum::Int(0), Datum::Bool(false), file])
+        let (file, binary) = (self.optional_symbol(class.source_file)?, self.optional_symbol(class.binary)?);
+        let name = self.symbol(class.name)?;
+        self.intern(CLASS, &[loader, name, Datum::Null, Datum::Int(0), Datum::Bool(false), file, binary])
     }
 
     /// A method of `class` with no parameters.

@@ -1,0 +1,68 @@
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use tailcone::Error;
+use tailcone::launch::{DEFAULT_SPOOL_BYTES, Launch, Libraries};
+
+use super::{Failure, Outcome};
+
+const LIBRARIES: Libraries = Libraries {
+    recorder: include_bytes!(concat!(env!("OUT_DIR"), "/libtailcone.so")),
+    cxx_operators: include_bytes!(concat!(env!("OUT_DIR"), "/libtailcone_cxx.so")),
+};
+const MIN_SPOOL_BYTES: u64 = 1_000_000;
+
+/// Record a program and its children into DIR/PROGRAM-PID.jfr
+///
+/// The program needs no rebuild. Its input, output, signals and exit status are its own. If it crashes or is killed,
+/// it also gets DIR/PROGRAM-PID.crash.txt.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tailcone run -o recordings -- ./server --port 8080")]
+pub struct Run {
+    /// The folder for the recording and any crash reports
+    #[arg(short, long, value_name = "DIR", default_value = ".")]
+    output: PathBuf,
+    /// Change a setting, such as 'tailcone#stackDepth=256'; may be repeated
+    #[arg(long = "set", value_name = "EVENT#SETTING=VALUE")]
+    settings: Vec<String>,
+    /// How much history to keep on disk while the program runs; the oldest is dropped first [default: 250MB]
+    #[arg(long, value_name = "SIZE", value_parser = spool_size)]
+    max_size: Option<u64>,
+    /// Print no summary at the end
+    #[arg(short, long)]
+    quiet: bool,
+    /// The program, and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    command: Vec<OsString>,
+}
+
+fn spool_size(text: &str) -> Result<u64, &'static str> {
+    tailcone::settings::parse_bytes(text)
+        .filter(|&bytes| bytes >= MIN_SPOOL_BYTES)
+        .ok_or("expected a size of 1MB or more, such as 250MB or 2GiB")
+}
+
+impl Run {
+    pub fn execute(self) -> Outcome {
+        let Self { output, settings, max_size, quiet, command } = self;
+        let launch = Launch {
+            command,
+            output,
+            settings,
+            spool_bytes: max_size.unwrap_or(DEFAULT_SPOOL_BYTES),
+            quiet,
+            libraries: LIBRARIES,
+        };
+        // The statuses that shells, `env` and `timeout` use, which a program's own are unlikely to be.
+        launch.run().map_err(|error| Failure {
+            message: error.to_string(),
+            status: match error {
+                Error::NoProgram(_) => 127,
+                Error::Start { source, .. } if source.kind() == ErrorKind::NotFound => 127,
+                Error::Start { .. } => 126,
+                _ => 125,
+            },
+        })
+    }
+}

@@ -1,0 +1,90 @@
+//! Which allocations are sampled, and what each stands for.
+//!
+//! Sample points fall on a thread's stream of allocated bytes at random, with a mean gap of `m` (512 KiB). A block of
+//! `s` bytes then holds a point with probability `p = 1 - exp(-s/m)`, whatever came before it, so no rhythm in the
+//! program can hide a site or favour it. Counting the block as `s/p` bytes makes the estimate unbiased: 64 bytes stand
+//! for 524,320, and 256 KiB for 666,237. A block of `m` or more is always recorded, as itself, and is not part of the
+//! stream.
+
+use core::cell::Cell;
+
+use super::Config;
+use crate::thread::Thread;
+
+/// Until the recorder is configured, a thread looks again after this many bytes.
+const UNCONFIGURED_BUDGET: u64 = 64 << 10;
+
+/// A thread's place in its stream.
+#[repr(C)]
+pub struct Sampler {
+    /// The bytes that may pass with no closer look. It stays below the mean gap, so a large block always overdraws it.
+    budget: Cell<u64>,
+    /// The bytes between the end of the budget and the next point.
+    beyond_budget: Cell<u64>,
+    has_point: Cell<bool>,
+}
+
+impl Sampler {
+    pub fn reset(&self) {
+        self.budget.set(0);
+        self.has_point.set(false);
+    }
+
+    /// Mends the budget, from which `size` has just been taken though it was too small.
+    pub(super) fn refund(&self, size: u64) {
+        self.budget.set(self.budget.get().wrapping_add(size));
+    }
+
+    /// Counts an allocation, and gives its weight if it is to be recorded.
+    pub(super) fn spend(&self, size: u64) -> Option<u64> {
+        let Some(mean) = Config::get().map(|config| config.mean_gap) else {
+            self.budget.set(UNCONFIGURED_BUDGET);
+            return None;
+        };
+        let before = self.budget.get().saturating_add(self.beyond_budget.get());
+        let to_point = if self.has_point.replace(true) { before } else { gap(mean) };
+        let (to_point, weight) = match to_point.checked_sub(size) {
+            _ if size >= mean => (to_point, Some(size)),
+            Some(left) => (left, None),
+            None => (gap(mean), Some(weight(size, mean))),
+        };
+        self.budget.set(to_point.min(mean - 1));
+        self.beyond_budget.set(to_point - self.budget.get());
+        weight
+    }
+}
+
+/// An exponentially distributed number of bytes, rounded down.
+fn gap(mean: u64) -> u64 {
+    // In (0, 1], so that its logarithm is finite.
+    let uniform = ((Thread::current().random() >> 11) + 1) as f64 / (1_u64 << 53) as f64;
+    (-libm::log(uniform) * mean as f64) as u64
+}
+
+/// Always more than `size`, which is how a reader tells a sample from a large block.
+fn weight(size: u64, mean: u64) -> u64 {
+    let probability = -libm::expm1(-(size as f64) / mean as f64);
+    ((size as f64 / probability + 0.5) as u64).max(size + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn weights_match_the_worked_numbers() {
+        assert_eq!(weight(64, 512 << 10), 524_320);
+        assert_eq!(weight(256 << 10, 512 << 10), 666_237);
+    }
+
+    #[test]
+    fn gaps_are_exponential() {
+        let (draws, mean) = (200_000, 1000);
+        let (sum, long) = (0..draws)
+            .map(|_| gap(mean))
+            .fold((0, 0), |(sum, long), gap| (sum + gap, long + u64::from(gap >= 2 * mean)));
+        assert!((985..1015).contains(&(sum / draws)), "mean {}", sum / draws);
+        // exp(-2) is 0.135.
+        assert!((130..140).contains(&(1000 * long / draws)), "{long} long gaps");
+    }
+}

@@ -1,0 +1,136 @@
+use core::arch::{asm, global_asm};
+
+use gimli::{Register, X86_64};
+
+use crate::thread::Thread;
+
+pub const PAGE_BYTES: u64 = 4096;
+
+/// DWARF's numbers for the registers that a fast walk follows.
+pub const STACK_POINTER: Register = X86_64::RSP;
+pub const FRAME_POINTER: Register = X86_64::RBP;
+pub const RETURN_ADDRESS: Register = X86_64::RA;
+/// The general registers and the return address.
+pub const REGISTER_COUNT: usize = 17;
+
+/// The cycle counter.
+#[inline]
+pub fn cycles() -> u64 {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { core::arch::x86_64::_rdtsc() }
+}
+
+// An initial-exec thread-local. Rust's own are looked up through a call that costs more than sampling does, and that
+// can itself call malloc.
+global_asm!(
+    ".pushsection .tbss.tailcone_thread,\"awT\",@nobits",
+    ".globl tailcone_thread",
+    ".hidden tailcone_thread",
+    ".type tailcone_thread,@object",
+    ".balign 16",
+    "tailcone_thread:",
+    ".zero {size}",
+    ".size tailcone_thread,{size}",
+    ".popsection",
+    size = const size_of::<Thread>(),
+);
+
+#[inline(always)]
+fn thread_offset() -> usize {
+    let offset;
+    // SAFETY: reads a constant that the loader has filled in.
+    unsafe {
+        asm!("mov {}, qword ptr [rip + tailcone_thread@GOTTPOFF]", out(reg) offset, options(pure, nomem, nostack, preserves_flags));
+    }
+    offset
+}
+
+/// The address of this thread's control block.
+#[inline(always)]
+pub fn thread_pointer() -> usize {
+    let pointer;
+    // SAFETY: the ABI keeps the block's own address in its first word. The read is not `pure`, because a coroutine
+    // may resume on another thread.
+    unsafe { asm!("mov {}, qword ptr fs:[0]", out(reg) pointer, options(nomem, nostack, preserves_flags)) };
+    pointer
+}
+
+/// This thread's state, all zeros at first.
+#[inline(always)]
+pub fn thread_state() -> *const Thread {
+    core::ptr::with_exposed_provenance(thread_pointer().wrapping_add(thread_offset()))
+}
+
+/// Subtracts from the first word of this thread's state, wrapping, and says whether the word was large enough.
+#[inline(always)]
+pub fn spend_budget(bytes: usize) -> bool {
+    // SAFETY: the word is this thread's own, and is a `Cell`.
+    unsafe {
+        asm!(
+            "sub qword ptr fs:[{offset}], {bytes}",
+            "jb {overdrawn}",
+            offset = in(reg) thread_offset(),
+            bytes = in(reg) bytes,
+            overdrawn = label { return false },
+            options(nostack),
+        );
+    }
+    true
+}
+
+/// The registers that matter for unwinding from the caller of this function, each with its value.
+#[inline(always)]
+pub fn registers_here() -> [(Register, u64); 8] {
+    let (pc, sp, bp, bx, r12, r13, r14, r15);
+    // SAFETY: only copies registers. The outputs are named so that none lands on a register that is yet to be read.
+    // Leaving out `nostack` makes the compiler set up the function's frame first.
+    unsafe {
+        asm!(
+            "lea rax, [rip]", "mov rcx, rsp", "mov rdx, rbp", "mov rsi, rbx",
+            "mov r8, r12", "mov r9, r13", "mov r10, r14", "mov r11, r15",
+            out("rax") pc, out("rcx") sp, out("rdx") bp, out("rsi") bx,
+            out("r8") r12, out("r9") r13, out("r10") r14, out("r11") r15,
+            options(nomem, preserves_flags),
+        );
+    }
+    use X86_64 as R;
+    [(R::RA, pc), (R::RSP, sp), (R::RBP, bp), (R::RBX, bx), (R::R12, r12), (R::R13, r13), (R::R14, r14), (R::R15, r15)]
+}
+
+/// Asks the kernel whether eight bytes can be read.
+///
+/// `rt_sigprocmask` copies the new mask in before it looks at `how`. With an invalid `how` it changes nothing, and
+/// fails with EINVAL if the copy worked and EFAULT if not.
+pub fn is_readable(address: u64) -> bool {
+    // SAFETY: the kernel reads the address safely, and the call has no effect.
+    unsafe { system_call(libc::SYS_rt_sigprocmask, [u64::MAX, address, 0, 8]) == -i64::from(libc::EINVAL) }
+}
+
+/// The calling thread's name, padded with zeros.
+pub fn thread_name() -> [u64; 2] {
+    let mut name = [0_u64; 2];
+    // SAFETY: the kernel writes 16 bytes.
+    unsafe {
+        system_call(libc::SYS_prctl, [libc::PR_GET_NAME as u64, name.as_mut_ptr().expose_provenance() as u64, 0, 0])
+    };
+    name
+}
+
+/// For the calls that rustix lacks, or offers only with a heap. It leaves `errno` alone.
+///
+/// # Safety
+/// The arguments are valid for the call.
+unsafe fn system_call(number: i64, arguments: [u64; 4]) -> i64 {
+    let result;
+    // SAFETY: the caller vouches for the call, and the kernel changes only the registers named here.
+    unsafe {
+        asm!(
+            "syscall",
+            inlateout("rax") number => result,
+            in("rdi") arguments[0], in("rsi") arguments[1], in("rdx") arguments[2], in("r10") arguments[3],
+            lateout("rcx") _, lateout("r11") _,
+            options(nostack),
+        );
+    }
+    result
+}

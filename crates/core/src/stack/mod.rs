@@ -1,0 +1,192 @@
+//! Exact stacks from unwind tables, for code with or without frame pointers.
+//!
+//! Almost every frame follows a simple rule: the caller's stack pointer is the stack or frame pointer plus a constant.
+//! Such rules are cached by return address, and a walk through them is two dependent loads a frame. Any other frame,
+//! such as a signal's, is stepped through by interpreting its table entry. Nothing is guessed: where the tables or the
+//! readable memory end, the stack is marked as cut.
+
+mod image;
+mod interpret;
+mod memory;
+mod modules;
+mod rules;
+
+use core::sync::atomic::Ordering::Relaxed;
+
+pub use crate::arch::is_readable;
+pub(crate) use image::executable_path;
+pub use image::{module_range, prepare};
+pub(crate) use memory::OwnStack;
+pub use modules::hide_module_of;
+pub(crate) use modules::{list_loaded_modules, publish_modules};
+use tailcone_box::record::Frame;
+use tailcone_box::write::Word;
+
+use crate::arch::{self, FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
+use image::Image;
+use interpret::{Registers, Stop};
+use memory::StackMemory;
+use modules::{Module, Verified};
+use rules::{Base, Rule};
+
+/// Bounds a walk through hidden frames, which take no room in the output.
+const MAX_HIDDEN_FRAMES: usize = 64;
+
+/// Writes the caller's stack into `out` as [`Frame`]s, innermost first, and gives their number.
+///
+/// The last word of `out` is kept for [`Frame::CUT`], which follows the frames if outer ones are missing.
+#[inline(always)]
+pub fn capture(out: &[Word]) -> usize {
+    walk(&arch::registers_here(), out)
+}
+
+/// The return address into the innermost code that is not the recorder's, as a [`Frame`].
+#[inline(always)]
+pub(crate) fn caller() -> Frame {
+    let out = [const { Word::new(0) }; 2];
+    capture(&out);
+    Frame(out[0].load(Relaxed))
+}
+
+/// Whether a frame lies in the module that is now mapped from `start` on.
+pub(crate) fn is_in_module(frame: Frame, start: u64) -> bool {
+    Module::numbered(frame.module().into()).is_some_and(|module| module.start == start)
+}
+
+/// The frames written so far.
+struct Output<'a> {
+    /// Excludes the word that is kept for the mark.
+    room: &'a [Word],
+    len: usize,
+    hidden: usize,
+}
+
+impl Output<'_> {
+    /// Adds the frame at `address`, unless there is no room for it.
+    #[inline(always)]
+    fn push(&mut self, address: u64, module: Option<&Module>) -> Result<(), Stop> {
+        if module.is_some_and(|module| module.is_hidden) && self.hidden < MAX_HIDDEN_FRAMES {
+            self.hidden += 1;
+            return Ok(());
+        }
+        let frame = module.map_or(Frame::new(0, address).0, |module| address.wrapping_add(module.frame_offset));
+        self.room.get(self.len).ok_or(Stop::Cut)?.store(frame, Relaxed);
+        self.len += 1;
+        Ok(())
+    }
+}
+
+#[inline(never)]
+fn walk(start: &[(gimli::Register, u64); 8], out: &[Word]) -> usize {
+    let Some((_, room)) = out.split_last() else { return 0 };
+    let [(_, pc), (_, sp), (_, fp), ..] = *start;
+    let mut output = Output { room, len: 0, hidden: 0 };
+    let mut memory = StackMemory::around(sp);
+    let mut stop = walk_with_rules(Position { next_instruction: pc, sp, fp }, &mut memory, &mut output);
+    if stop == Stop::UnknownRegister {
+        output = Output { room, len: 0, hidden: 0 };
+        stop = walk_with_all_registers(Registers::from(start), &mut memory, &mut output);
+    }
+    match out.get(output.len).filter(|_| stop != Stop::Outermost) {
+        Some(mark) => {
+            mark.store(Frame::CUT.0, Relaxed);
+            output.len + 1
+        }
+        None => output.len,
+    }
+}
+
+/// What a walk by rules knows of a frame.
+#[derive(Clone, Copy)]
+struct Position {
+    /// One past an address in the instruction that is running, as a return address is.
+    next_instruction: u64,
+    sp: u64,
+    fp: u64,
+}
+
+#[inline(always)]
+fn walk_with_rules(mut at: Position, memory: &mut StackMemory, output: &mut Output) -> Stop {
+    let mut verified = Verified::default();
+    loop {
+        let cached = Rule::cached(at.next_instruction)
+            .and_then(|rule| Some((rule, verified.module(rule.module(), at.next_instruction.wrapping_sub(1))?)));
+        let stepped = match cached {
+            Some((rule, module)) => run_in_module(&mut at, rule, module, memory, output),
+            None => learn_and_step(&mut at, memory, output),
+        };
+        if let Err(stop) = stepped {
+            return stop;
+        }
+    }
+}
+
+/// Follows cached rules for as long as they stay in one module and the frames lie in memory that is known readable.
+#[inline(always)]
+fn run_in_module(
+    position: &mut Position,
+    mut rule: Rule,
+    module: &Module,
+    memory: &mut StackMemory,
+    output: &mut Output,
+) -> Result<(), Stop> {
+    let (mut at, number) = (*position, rule.module());
+    loop {
+        output.push(at.next_instruction.wrapping_sub(1), Some(module))?;
+        let base = match rule.base() {
+            Base::StackPointer => at.sp,
+            Base::FramePointer => at.fp,
+            Base::None => return Err(Stop::Outermost),
+        };
+        at.sp = base.wrapping_add(rule.frame_bytes());
+        at.next_instruction = memory.read(at.sp.wrapping_sub(8)).ok_or(Stop::Cut)?;
+        if rule.saved_fp_distance() != 0 {
+            at.fp = memory.read(at.sp.wrapping_sub(rule.saved_fp_distance())).ok_or(Stop::Cut)?;
+        }
+        match Rule::cached(at.next_instruction) {
+            Some(next) if next.module() == number => rule = next,
+            _ => {
+                *position = at;
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Steps through a frame that has no cached rule, and caches one if the frame is simple.
+#[cold]
+#[inline(never)]
+fn learn_and_step(at: &mut Position, memory: &mut StackMemory, output: &mut Output) -> Result<(), Stop> {
+    let known = [(RETURN_ADDRESS, at.next_instruction), (STACK_POINTER, at.sp), (FRAME_POINTER, at.fp)];
+    let caller = step(&Registers::from(&known), memory, output)?;
+    let get = |register| caller.get(register).ok_or(Stop::UnknownRegister);
+    *at = Position { next_instruction: get(RETURN_ADDRESS)?, sp: get(STACK_POINTER)?, fp: get(FRAME_POINTER)? };
+    Ok(())
+}
+
+/// For the few frames, such as the lazy binder's, that are found through some other saved register.
+#[cold]
+#[inline(never)]
+fn walk_with_all_registers(mut registers: Registers, memory: &mut StackMemory, output: &mut Output) -> Stop {
+    loop {
+        match step(&registers, memory, output) {
+            Ok(caller) => registers = caller,
+            Err(stop) => return stop,
+        }
+    }
+}
+
+#[inline(never)]
+fn step(registers: &Registers, memory: &mut StackMemory, output: &mut Output) -> Result<Registers, Stop> {
+    let next_instruction = registers.get(RETURN_ADDRESS).ok_or(Stop::Cut)?;
+    // Some coroutine libraries end their stacks with a null return address.
+    let address = next_instruction.checked_sub(1).ok_or(Stop::Outermost)?;
+    let image = Image::containing(address);
+    let module = image.as_ref().and_then(Module::of);
+    output.push(address, module)?;
+    interpret::step(&image.ok_or(Stop::Cut)?, address, registers, memory, |rule| {
+        if let Some(module) = module {
+            rule.cache(next_instruction, module.number);
+        }
+    })
+}

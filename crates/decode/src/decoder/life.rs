@@ -1,0 +1,244 @@
+//! The starts and ends of processes, and all that the recording says about itself.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::Path;
+
+use tailcone_box::record::{Ending, ModuleRole};
+use tailcone_core::settings::{DEFAULTS, Settings};
+use tailcone_jfr::write::{Constant, Datum};
+
+use super::{BoxState, Decoder, MISSING_LONG};
+use crate::processes::{BoxFacts, Process};
+use crate::program::{CXX_LIBRARY, Obstacle, is_allocator_library};
+use crate::{Cause, ProcessKey, Result};
+
+impl BoxState<'_> {
+    pub(super) fn is_last(&self) -> bool {
+        self.process.boxes.last().is_some_and(|last| last.header.id == self.facts.header.id)
+    }
+}
+
+impl<W: Write> Decoder<'_, W> {
+    pub(super) fn write_start(&mut self, state: &BoxState) -> Result<()> {
+        let (header, program) = (&state.facts.header, &state.facts.program);
+        let key = ProcessKey { pid: header.pid, started: header.started };
+        let time = self.time(header.birth.ticks);
+        self.write_process(
+            time,
+            state.main_thread,
+            key,
+            Datum::Int(header.parent.into()),
+            &program.name,
+            &program.executable,
+        )
+    }
+
+    fn write_process(
+        &mut self,
+        time: i64,
+        thread: Constant,
+        key: ProcessKey,
+        parent: Datum,
+        name: &str,
+        executable: &Path,
+    ) -> Result<()> {
+        let (executable, is_main) = (executable.to_string_lossy(), Datum::Bool(key == self.survey.main));
+        let values = [
+            Datum::Ref(thread),
+            Datum::Int(key.pid.into()),
+            parent,
+            Datum::Str(name),
+            Datum::Str(&executable),
+            is_main,
+        ];
+        Ok(self.writer.event(self.types.process, time, &values)?)
+    }
+
+    /// The main program has its start and its end even if it never had a box.
+    pub(super) fn write_unrecorded_main(&mut self, process: &Process, group: Constant) -> Result<()> {
+        let manifest = &self.evidence.manifest;
+        let thread = self.writer.thread(None, &manifest.name, manifest.pid.into(), Some(group))?;
+        self.write_process(0, thread, self.survey.main, MISSING_LONG, &manifest.name, &manifest.executable)?;
+        let end = self.time(process.death.map_or(self.survey.end_ticks, |death| death.noticed.ticks));
+        self.write_exit(end, thread, manifest.pid, Cause::from_evidence(process.death.as_ref(), None))?;
+        if self.survey.notices.iter().all(|&(pid, _)| pid != manifest.pid) {
+            let reason = Obstacle::of(&manifest.executable)
+                .map(Obstacle::reason)
+                .unwrap_or("it ended before the recorder had started in it, or did not load it");
+            self.write_notice(
+                manifest.pid,
+                &format!("only the end of {} was recorded, and none of its memory: {reason}", manifest.name),
+            )?;
+        }
+        Ok(())
+    }
+
+    /// When a box's program ended, as closely as is known, or the present if it still runs.
+    pub(super) fn end_time(&self, state: &BoxState) -> i64 {
+        let header = &state.facts.header;
+        let announced = (header.ending != Ending::Unannounced).then_some(header.end.ticks);
+        let ticks = match state.process.death {
+            _ if state.facts.is_alive => Some(self.survey.end_ticks),
+            Some(death) if header.ending == Ending::Exit && matches!(Cause::of(&death), Cause::Exit(_)) => announced,
+            Some(death) => Some(death.noticed.ticks),
+            None => announced,
+        };
+        self.time(ticks.unwrap_or(0).max(state.last_ticks))
+    }
+
+    pub(super) fn write_end(&mut self, state: &BoxState) -> Result<()> {
+        let (header, death) = (&state.facts.header, state.process.death.as_ref());
+        if !state.is_last() || state.facts.is_alive {
+            return Ok(());
+        }
+        if header.ending == Ending::Exec {
+            let target = if header.exec_target.is_empty() { "another program" } else { &header.exec_target };
+            let reason = Obstacle::of(Path::new(target))
+                .map(Obstacle::reason)
+                .unwrap_or("the recorder was not loaded into it, or had not started yet");
+            self.write_notice(
+                header.pid,
+                &format!("{} became {target}, which was not recorded: {reason}", state.facts.program.name),
+            )?;
+            if death.is_none() {
+                return Ok(());
+            }
+        }
+        self.write_exit(self.end_time(state), state.main_thread, header.pid, Cause::from_evidence(death, Some(header)))
+    }
+
+    fn write_exit(&mut self, time: i64, thread: Constant, pid: u32, cause: Cause) -> Result<()> {
+        let status = if let Cause::Exit(status) = cause { status } else { i32::MIN };
+        let (message, signal) = (cause.message(), cause.signal());
+        let values = [
+            Datum::Ref(thread),
+            Datum::Null,
+            Datum::Int(pid.into()),
+            Datum::Str(cause.name()),
+            Datum::Str(&message),
+            signal.as_deref().map_or(Datum::Null, Datum::Str),
+            Datum::Int(status.into()),
+        ];
+        Ok(self.writer.event(self.types.exit, time, &values)?)
+    }
+
+    pub(super) fn write_settings(&mut self) -> Result<()> {
+        let first = self
+            .survey
+            .processes
+            .values()
+            .flat_map(|process| &process.boxes)
+            .min_by_key(|facts| facts.header.birth.monotonic);
+        let Some(first) = first else { return Ok(()) };
+        let time = self.time(first.header.birth.ticks);
+        for setting in DEFAULTS {
+            // The recorder's own settings are shown under the event that describes the process.
+            let id = self.writer.type_id(self.types.named(setting.event).unwrap_or(self.types.process));
+            let value = Settings(&first.program.settings).text(setting.event, setting.name).unwrap_or(setting.value);
+            self.writer.event(
+                self.types.active_setting,
+                time,
+                &[Datum::Int(id as i64), Datum::Str(setting.name), Datum::Str(value)],
+            )?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn write_losses(&mut self, boxes: &[BoxState]) -> Result<()> {
+        let mut losses = Vec::new();
+        for state in boxes {
+            let (header, name) = (&state.facts.header, &state.facts.program.name);
+            losses.extend(state.lanes.gaps().map(|gap| (self.time(gap.end_ticks), gap.bytes)));
+            let overwritten = state.lanes.gaps().map(|gap| gap.events).fold(0, u64::saturating_add);
+            if overwritten > 0 {
+                self.write_notice(
+                    header.pid,
+                    &format!(
+                        "{overwritten} events of {name} are missing: they were dropped to make room for newer ones"
+                    ),
+                )?;
+            }
+            if header.dropped_events > 0 {
+                losses.push((self.end_time(state), header.dropped_bytes));
+                self.write_notice(
+                    header.pid,
+                    &format!("{} events of {name} are missing: its box had no room for them", header.dropped_events),
+                )?;
+            }
+            if header.untracked > 0 {
+                self.write_notice(
+                    header.pid,
+                    &format!(
+                        "the live memory of {name} lacks {} samples or mappings: the recorder had no memory for them",
+                        header.untracked
+                    ),
+                )?;
+            }
+        }
+        losses.sort_unstable();
+        let mut total = 0_u64;
+        for (time, amount) in losses {
+            total = total.saturating_add(amount);
+            self.writer.event(self.types.data_loss, time, &[Datum::Int(amount as i64), Datum::Int(total as i64)])?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn write_notices(&mut self, boxes: &[BoxState]) -> Result<()> {
+        // Each is given once, however many processes ran the same file.
+        let mut notices: BTreeMap<String, u32> =
+            self.survey.notices.iter().map(|(pid, text)| (text.clone(), *pid)).collect();
+        for state in boxes {
+            if let Some(text) = self.unseen_allocations(state.facts) {
+                notices.entry(text).or_insert(state.facts.header.pid);
+            }
+        }
+        for path in self.stacks.symbolizer.lost_binaries() {
+            notices.insert(
+                format!(
+                    "frames in {} show only offsets: the build that ran was deleted, replaced or unreadable",
+                    path.display()
+                ),
+                0,
+            );
+        }
+        if let dropped @ 1.. = self.evidence.spool.dropped_images() {
+            notices.insert(
+                format!(
+                    "{dropped} programs that ended early are missing: the spool was full, and dropped its oldest part"
+                ),
+                0,
+            );
+        }
+        notices.iter().try_for_each(|(text, &pid)| self.write_notice(pid, text))
+    }
+
+    fn unseen_allocations(&mut self, facts: &BoxFacts) -> Option<String> {
+        let executable = facts.modules.iter().find(|module| module.role == ModuleRole::Executable)?;
+        let name = &facts.program.name;
+        if let Some(allocator) = self.stacks.symbolizer.own_allocator(executable) {
+            return Some(format!(
+                "{name} has {allocator} built in: its blocks are not sampled, and show at most as mappings"
+            ));
+        }
+        let find = |wanted: fn(&[u8]) -> bool| {
+            facts
+                .modules
+                .iter()
+                .find(|module| module.path.file_name().is_some_and(|name| wanted(name.as_encoded_bytes())))
+        };
+        let allocator = find(is_allocator_library)
+            .filter(|_| find(|name| name.starts_with(CXX_LIBRARY.as_bytes())).is_none())?
+            .path
+            .display();
+        self.stacks.symbolizer.calls_operator_new(executable).then(|| {
+            format!("C++ new in {name} goes straight to {allocator} and is not sampled; start tailcone with that library in LD_PRELOAD")
+        })
+    }
+
+    fn write_notice(&mut self, pid: u32, text: &str) -> Result<()> {
+        let pid = if pid == 0 { MISSING_LONG } else { Datum::Int(pid.into()) };
+        Ok(self.writer.event(self.types.notice, 0, &[pid, Datum::Str(text)])?)
+    }
+}

@@ -1,0 +1,132 @@
+//! The event types that tailcone itself writes. Those named `jdk.*` have exactly the JDK's fields, in its order.
+
+use std::io::Write;
+
+use tailcone_core::settings::event;
+use tailcone_jfr::Result;
+use tailcone_jfr::write::{EventSpec, EventType, FieldSpec, Writer};
+
+pub struct EventTypes {
+    pub in_new_tlab: EventType,
+    pub outside_tlab: EventType,
+    pub allocation_sample: EventType,
+    pub live_memory: EventType,
+    pub allocation_failure: EventType,
+    pub process: EventType,
+    pub exit: EventType,
+    pub notice: EventType,
+    pub data_loss: EventType,
+    pub active_setting: EventType,
+}
+
+fn bytes(name: &str, label: &str) -> FieldSpec {
+    FieldSpec::new(name, "long").label(label).unsigned().bytes()
+}
+
+fn text(name: &str, label: &str) -> FieldSpec {
+    FieldSpec::string(name).label(label)
+}
+
+fn number(name: &str, label: &str) -> FieldSpec {
+    FieldSpec::new(name, "long").label(label)
+}
+
+impl EventTypes {
+    pub fn declare(writer: &mut Writer<impl Write>) -> Result<Self> {
+        let mut declare = |spec: EventSpec, fields: &[FieldSpec]| {
+            writer.declare_event(fields.iter().cloned().fold(spec, EventSpec::field))
+        };
+        let memory = |name, label| {
+            EventSpec::new(name).label(label).category(&["Native Program", "Memory"]).thread().stack_trace()
+        };
+        let life = |name, label| EventSpec::new(name).label(label).category(&["Native Program", "Process"]).thread();
+        let recorder = |name, label| EventSpec::new(name).label(label).category(&["Flight Recorder"]);
+        let class = || FieldSpec::pooled("objectClass", "java.lang.Class").label("Object Class");
+        let size = || bytes("allocationSize", "Allocation Size");
+        let pid = || number("pid", "Process Id");
+        Ok(Self {
+            in_new_tlab: declare(
+                memory(event::IN_NEW_TLAB, "Allocation in new TLAB")
+                    .description("A random sample of the smaller allocations"),
+                &[class(), size(), bytes("tlabSize", "TLAB Size").description("The bytes that the sample stands for")],
+            )?,
+            outside_tlab: declare(
+                memory(event::OUTSIDE_TLAB, "Allocation outside TLAB")
+                    .description("A large allocation, which stands for itself"),
+                &[class(), size()],
+            )?,
+            allocation_sample: declare(
+                memory(event::ALLOCATION_SAMPLE, "Object Allocation Sample"),
+                &[class(), number("weight", "Sample Weight").bytes()],
+            )?,
+            live_memory: declare(
+                memory(event::LIVE_MEMORY, "Live Memory")
+                    .description("What one stack still held when its process ended or was dumped"),
+                &[
+                    bytes("bytes", "Bytes").description("An estimate for the heap, and exact for mappings"),
+                    number("blocks", "Blocks"),
+                    number("samples", "Samples"),
+                    text("kind", "Kind")
+                        .description("heap, or mapped for anonymous mappings that the program made itself"),
+                    class(),
+                    pid(),
+                ],
+            )?,
+            allocation_failure: declare(
+                memory(event::ALLOCATION_FAILURE, "Allocation Failure")
+                    .description("A request for memory that was refused"),
+                &[
+                    bytes("size", "Size"),
+                    number("alignment", "Alignment").description("0 if none was named"),
+                    text("function", "Function"),
+                ],
+            )?,
+            process: declare(
+                life("tailcone.Process", "Process").description("A process was first seen, or became another program"),
+                &[
+                    pid(),
+                    number("parentPid", "Parent Process Id"),
+                    text("name", "Name"),
+                    text("executable", "Executable"),
+                    FieldSpec::new("main", "boolean").label("Main Program"),
+                ],
+            )?,
+            exit: declare(
+                life("tailcone.Exit", "Exit").description("How a process ended").stack_trace(),
+                &[
+                    pid(),
+                    text("cause", "Cause").description("exit, signal, crash, killed, out of memory or unknown"),
+                    text("message", "Message"),
+                    text("signal", "Signal"),
+                    FieldSpec::new("status", "int")
+                        .label("Exit Status")
+                        .description("Missing unless the process exited"),
+                ],
+            )?,
+            notice: declare(
+                recorder("tailcone.Notice", "Notice").description("Something that the recording lacks, and why"),
+                &[pid(), text("message", "Message")],
+            )?,
+            data_loss: declare(
+                recorder("jdk.DataLoss", "Data Loss"),
+                &[bytes("amount", "Amount"), bytes("total", "Total")],
+            )?,
+            active_setting: declare(
+                recorder("jdk.ActiveSetting", "Recording Setting"),
+                &[number("id", "Event Id"), text("name", "Setting Name"), text("value", "Setting Value")],
+            )?,
+        })
+    }
+
+    /// The type that a setting belongs to.
+    pub fn named(&self, name: &str) -> Option<EventType> {
+        Some(match name {
+            event::IN_NEW_TLAB => self.in_new_tlab,
+            event::OUTSIDE_TLAB => self.outside_tlab,
+            event::ALLOCATION_SAMPLE => self.allocation_sample,
+            event::LIVE_MEMORY => self.live_memory,
+            event::ALLOCATION_FAILURE => self.allocation_failure,
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! The first pass over the evidence: which processes there were, in which boxes, and how the clocks ran.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use tailcone_box::layout::segment;
+use tailcone_box::read::spool::{Death, EntryKind};
+use tailcone_box::read::{Fields, Header, Image, Module, Program, Segment};
+
+use crate::timeline::Timeline;
+use crate::{Evidence, ProcessKey, Result};
+
+/// One program that a process ran.
+pub struct BoxFacts {
+    pub header: Header,
+    pub program: Program,
+    pub modules: Vec<Module>,
+    pub is_alive: bool,
+}
+
+impl BoxFacts {
+    fn of(image: &Image, is_alive: bool) -> Self {
+        Self {
+            header: image.header().clone(),
+            program: image.program().unwrap_or_default(),
+            modules: image.modules().collect(),
+            is_alive,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Process {
+    /// Oldest first. Each but the last ended in `exec`.
+    pub boxes: Vec<BoxFacts>,
+    pub death: Option<Death>,
+}
+
+pub struct Survey {
+    pub processes: BTreeMap<ProcessKey, Process>,
+    pub main: ProcessKey,
+    pub notices: Vec<(u32, String)>,
+    pub timeline: Timeline,
+    /// The latest ticks that are known to have passed.
+    pub end_ticks: u64,
+}
+
+impl Survey {
+    pub fn of(evidence: &Evidence) -> Result<Self> {
+        let manifest = &evidence.manifest;
+        let (mut boxes, mut deaths, mut notices) = (HashMap::default(), Vec::new(), Vec::new());
+        let (mut pairs, mut main_is_recorded) = (Vec::from_iter(evidence.now), false);
+        let add_box = |boxes: &mut HashMap<_, _>, pairs: &mut Vec<_>, image: &Image, is_alive| {
+            pairs.extend(
+                image.segments().map(|segment| segment.clock).chain([image.header().birth, image.header().end]),
+            );
+            boxes.entry(image.header().id).or_insert_with(|| BoxFacts::of(image, is_alive));
+        };
+        let wanted = |kind, _| Some(if kind == EntryKind::Segment { segment::RECORDS } else { usize::MAX });
+        evidence.spool.scan(wanted, |kind, key, words| -> Result<()> {
+            match kind {
+                EntryKind::Segment => pairs.extend(Segment::parse(words).map(|segment| segment.clock)),
+                EntryKind::Image => Image::from_words(words.into())
+                    .iter()
+                    .for_each(|image| add_box(&mut boxes, &mut pairs, image, false)),
+                EntryKind::Death => deaths.extend(Death::parse(Fields(words))),
+                EntryKind::Notice => notices.extend(Fields(words).text().map(|text| (key as u32, text))),
+                EntryKind::Recorded => {
+                    (boxes, deaths, notices, main_is_recorded) = (HashMap::default(), Vec::new(), Vec::new(), true)
+                }
+            }
+            Ok(())
+        })?;
+        evidence.boxes.iter().for_each(|open| add_box(&mut boxes, &mut pairs, &open.image, open.is_alive));
+        deaths.extend(&evidence.deaths);
+        notices.extend(evidence.notices.iter().cloned());
+        pairs.extend(deaths.iter().map(|death| death.noticed));
+
+        let main = ProcessKey { pid: manifest.pid, started: manifest.started };
+        let mut processes = BTreeMap::<_, Process>::new();
+        for facts in boxes.into_values() {
+            let key = ProcessKey { pid: facts.header.pid, started: facts.header.started };
+            processes.entry(key).or_default().boxes.push(facts);
+        }
+        if !main_is_recorded && evidence.spool.dropped_images() == 0 {
+            processes.entry(main).or_default();
+        }
+        for death in deaths {
+            let key = ProcessKey { pid: death.pid, started: death.started };
+            if key == main || processes.contains_key(&key) {
+                processes.entry(key).or_default().death = Some(death);
+            }
+        }
+        processes.values_mut().for_each(|process| process.boxes.sort_by_key(|facts| facts.header.birth.monotonic));
+        if let Some(only) = evidence.only {
+            processes.retain(|&key, _| key == only);
+            notices.retain(|&(pid, _)| pid == only.pid);
+        }
+        let end_ticks = pairs.iter().map(|pair| pair.ticks).fold(manifest.clock.ticks, u64::max);
+        Ok(Self { processes, main, notices, timeline: Timeline::new(manifest.clock, pairs), end_ticks })
+    }
+}

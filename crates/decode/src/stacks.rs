@@ -1,0 +1,138 @@
+//! From recorded frames to JFR stack traces. Stacks are told apart by all their frames, never by a hash alone.
+
+use std::borrow::Cow;
+use std::io::Write;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use tailcone_box::read::Module;
+use tailcone_box::record::{EntryPoint, Frame, ModuleRole};
+use tailcone_jfr::Result;
+use tailcone_jfr::write::{Class, Constant, FrameKind, StackFrame, Writer};
+
+use crate::symbols::{BinaryId, Function, Symbolizer, containers};
+
+/// What one box's module numbers stand for. `None` is the recorder.
+pub struct ModuleMap {
+    /// Equal for boxes with the same modules, such as forked workers, so that they share their stacks.
+    id: u64,
+    binaries: HashMap<u16, Option<BinaryId>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct AllocationStack {
+    /// `None` if no stack was taken.
+    pub trace: Option<Constant>,
+    pub class: Constant,
+}
+
+/// The functions at one address, innermost first.
+type Resolved = Rc<[(Function, StackFrame)]>;
+
+type ByFrames<T> = HashMap<Box<[u64]>, T>;
+
+pub struct Stacks<'a> {
+    pub symbolizer: Symbolizer<'a>,
+    module_maps: HashMap<Vec<(u16, Option<BinaryId>)>, u64>,
+    addresses: HashMap<(Option<BinaryId>, u64), Resolved>,
+    allocations: HashMap<(u64, EntryPoint), ByFrames<AllocationStack>>,
+}
+
+impl<'a> Stacks<'a> {
+    pub fn new(symbolizer: Symbolizer<'a>) -> Self {
+        Self {
+            symbolizer,
+            module_maps: HashMap::default(),
+            addresses: HashMap::default(),
+            allocations: HashMap::default(),
+        }
+    }
+
+    pub fn map_modules(&mut self, modules: &[Module]) -> ModuleMap {
+        let binary = |module: &Module| {
+            (module.number, (module.role != ModuleRole::Recorder).then(|| self.symbolizer.binary(module)))
+        };
+        let binaries: Vec<_> = modules.iter().map(binary).collect();
+        let next = self.module_maps.len() as u64;
+        ModuleMap {
+            binaries: binaries.iter().copied().collect(),
+            id: *self.module_maps.entry(binaries).or_insert(next),
+        }
+    }
+
+    /// The stack of an allocation, starting at the code that asked for the memory, and what the memory was for.
+    pub fn allocation(
+        &mut self,
+        writer: &mut Writer<impl Write>,
+        modules: &ModuleMap,
+        entry_point: EntryPoint,
+        frames: &[u64],
+    ) -> Result<AllocationStack> {
+        if let Some(&known) = self.allocations.get(&(modules.id, entry_point)).and_then(|stacks| stacks.get(frames)) {
+            return Ok(known);
+        }
+        let (whole, is_cut) = frames.strip_suffix(&[Frame::CUT.0]).map_or((frames, false), |whole| (whole, true));
+        let mut resolved = Vec::with_capacity(whole.len());
+        for &frame in whole {
+            resolved.extend(self.resolve(writer, modules, Frame(frame))?);
+        }
+        let all: Vec<_> = resolved.iter().flat_map(|functions| functions.iter()).collect();
+        let (allocator, callers) = all.split_at(all.iter().take_while(|(function, _)| function.is_allocator()).count());
+
+        let through_new = allocator.iter().any(|(function, _)| function.name.starts_with("operator new"));
+        let container =
+            containers::name(callers.iter().map(|(function, _)| function)).filter(|_| !entry_point.is_mapping());
+        let name = container.as_deref().unwrap_or(if through_new { "operator new" } else { entry_point.name() });
+        let class = writer.class(Class { name: &for_jfr(name), ..Class::default() })?;
+        let callers: Vec<_> = callers.iter().map(|&&(_, frame)| frame).collect();
+        let trace = (!callers.is_empty()).then(|| writer.stack_trace(&callers, is_cut)).transpose()?;
+        let stack = AllocationStack { trace, class };
+        self.allocations.entry((modules.id, entry_point)).or_default().insert(frames.into(), stack);
+        Ok(stack)
+    }
+
+    fn resolve(
+        &mut self,
+        writer: &mut Writer<impl Write>,
+        modules: &ModuleMap,
+        frame: Frame,
+    ) -> Result<Option<Resolved>> {
+        let binary = match modules.binaries.get(&frame.module()) {
+            Some(None) => return Ok(None),
+            known => known.copied().flatten(),
+        };
+        if let Some(known) = self.addresses.get(&(binary, frame.address())) {
+            return Ok(Some(known.clone()));
+        }
+        let functions = self.symbolizer.functions(binary, frame.address());
+        let last = functions.len().saturating_sub(1);
+        let with_frame = |(index, function): (usize, Function)| {
+            let kind = if index == last { FrameKind::Native } else { FrameKind::Inlined };
+            let frame = StackFrame { method: method(writer, &function)?, line: function.line, kind };
+            Ok((function, frame))
+        };
+        let resolved: Resolved = functions.into_iter().enumerate().map(with_frame).collect::<Result<_>>()?;
+        self.addresses.insert((binary, frame.address()), resolved.clone());
+        Ok(Some(resolved))
+    }
+}
+
+/// The class is the path that leads to the function, or else its binary.
+fn method(writer: &mut Writer<impl Write>, function: &Function) -> Result<Constant> {
+    let (path, name) = function.path_and_name();
+    let binary = for_jfr(&function.binary);
+    let class = writer.class(Class {
+        name: &path.map_or(binary.clone(), for_jfr),
+        // The JDK's views and ours take code under this loader for the runtime's, and look past it for whom to blame.
+        loader: Some(if function.is_runtime() { "bootstrap" } else { &binary }),
+        source_file: function.file.as_deref(),
+        binary: Some(&binary),
+    })?;
+    writer.method(class, &name.replace(';', ","))
+}
+
+/// Readers split collapsed stacks at `;`, and take a name that starts with `[` for a JVM array type.
+fn for_jfr(name: &str) -> Cow<'_, str> {
+    let name = if name.contains(';') { name.replace(';', ",").into() } else { Cow::Borrowed(name) };
+    if name.starts_with('[') || name.is_empty() { format!("'{name}'").into() } else { name }
+}

@@ -1,0 +1,72 @@
+//! From ticks to time.
+
+use tailcone_box::record::ClockPair;
+
+/// Pairs closer than this say more about the jitter of reading them than about the clocks.
+const MIN_SPACING_NANOS: u64 = 100_000_000;
+
+/// Follows the wall clock from each clock pair to the next, so that a long recording does not drift from it.
+pub struct Timeline {
+    /// Ticks, and nanoseconds since the origin, in the order of the ticks. Never empty.
+    points: Vec<(u64, i64)>,
+    origin: i64,
+    /// Measured on the monotonic clock, which is never stepped.
+    nanos_per_tick: f64,
+}
+
+impl Timeline {
+    /// `start` is the recording's time 0.
+    pub fn new(start: ClockPair, mut pairs: Vec<ClockPair>) -> Self {
+        pairs.retain(|pair| pair.ticks > start.ticks && pair.monotonic > start.monotonic);
+        pairs.sort_unstable();
+        let last = pairs.last().copied();
+        pairs.insert(0, start);
+        pairs.dedup_by(|next, kept| {
+            next.monotonic < kept.monotonic.saturating_add(MIN_SPACING_NANOS) && Some(*next) != last
+        });
+        let origin = start.wall as i64;
+        Self {
+            points: pairs.iter().map(|pair| (pair.ticks, (pair.wall as i64).wrapping_sub(origin))).collect(),
+            origin,
+            nanos_per_tick: last
+                .map_or(1.0, |last| (last.monotonic - start.monotonic) as f64 / (last.ticks - start.ticks) as f64),
+        }
+    }
+
+    /// Time 0, in nanoseconds since the Unix epoch.
+    pub fn origin(&self) -> i64 {
+        self.origin
+    }
+
+    /// Nanoseconds since the origin.
+    pub fn time(&self, ticks: u64) -> i64 {
+        let index = self.points.partition_point(|point| point.0 <= ticks).max(1);
+        let (from_ticks, from_time) = self.points[index - 1];
+        let rate = match self.points.get(index) {
+            Some(&(to_ticks, to_time)) if to_ticks > from_ticks => {
+                to_time.wrapping_sub(from_time) as f64 / (to_ticks - from_ticks) as f64
+            }
+            _ => self.nanos_per_tick,
+        };
+        from_time.saturating_add((ticks.wrapping_sub(from_ticks) as i64 as f64 * rate) as i64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: u64 = 1_000_000_000;
+
+    #[test]
+    fn time_follows_a_step_of_the_wall_clock_and_runs_on_past_the_last_pair() {
+        let pair = |second: u64, step: u64| ClockPair {
+            ticks: 3 * second * SECOND,
+            monotonic: second * SECOND,
+            wall: (second + step) * SECOND,
+        };
+        let timeline = Timeline::new(pair(10, 0), vec![pair(13, 100), pair(11, 0), pair(12, 100)]);
+        let at = |tenths: u64| (timeline.time(3 * tenths * SECOND / 10) as f64 / 1e8).round() as i64;
+        assert_eq!([at(100), at(105), at(125), at(150)], [0, 5, 1025, 1050]);
+    }
+}

@@ -1,0 +1,51 @@
+use std::io;
+use std::path::PathBuf;
+
+/// Why tailcone could not do what it was asked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting is misspelt, or its value is not valid.
+    #[error("{0}")]
+    Setting(String),
+    /// There is no such program.
+    #[error("cannot run {}: no such program", .0.display())]
+    NoProgram(PathBuf),
+    /// The program could not be started.
+    #[error("cannot run {}: {source}", program.display())]
+    Start {
+        /// The program.
+        program: PathBuf,
+        /// Why.
+        source: io::Error,
+    },
+    /// The output folder could not be written to.
+    #[error("cannot write to {}: {source}; choose another folder with -o", folder.display())]
+    Output {
+        /// The folder.
+        folder: PathBuf,
+        /// Why.
+        source: io::Error,
+    },
+    /// Something else went wrong.
+    #[error("cannot {action}: {source}")]
+    Other {
+        /// What was being done.
+        action: String,
+        /// Why it failed.
+        source: Box<dyn std::error::Error + Send + Sync>,
+    },
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Says what was being done when an error came.
+pub trait Context<T> {
+    fn to(self, action: impl std::fmt::Display) -> Result<T>;
+}
+
+impl<T, E: Into<Box<dyn std::error::Error + Send + Sync>>> Context<T> for std::result::Result<T, E> {
+    fn to(self, action: impl std::fmt::Display) -> Result<T> {
+        self.map_err(|source| Error::Other { action: action.to_string(), source: source.into() })
+    }
+}

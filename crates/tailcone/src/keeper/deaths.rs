@@ -1,0 +1,117 @@
+//! Matching dead boxes with wait statuses. Either may be seen first, and a status may never come.
+
+use std::time::{Duration, Instant};
+
+use foldhash::{HashMap, HashSet};
+use tailcone_box::read::Header;
+use tailcone_box::read::spool::Death;
+use tailcone_box::record::{ClockPair, Ending};
+use tailcone_core::clock;
+use tailcone_decode::ProcessKey;
+
+use super::OomWatch;
+use crate::procfs::Stat;
+
+/// How long either half waits for the other once the process is gone. Ids are not reused so soon.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// A process whose status is wanted.
+struct Awaited {
+    name: String,
+    /// `None` for the main program, which is waited for as long as it takes.
+    parent: Option<u32>,
+    newest_box: u64,
+    has_exited: bool,
+    last_seen: Instant,
+}
+
+struct Status {
+    wait_status: i32,
+    noticed: ClockPair,
+    since: Instant,
+}
+
+pub struct Deaths {
+    awaited: HashMap<ProcessKey, Awaited>,
+    /// By who collected it, `None` being the keeper, and whose it is.
+    statuses: HashMap<(Option<u32>, u32), Status>,
+    oom: Option<OomWatch>,
+}
+
+impl Deaths {
+    pub fn new(oom: Option<OomWatch>) -> Self {
+        Self { awaited: HashMap::default(), statuses: HashMap::default(), oom }
+    }
+
+    /// The main program may never have a box.
+    pub fn expect(&mut self, main: ProcessKey, name: &str) {
+        self.awaited.insert(
+            main,
+            Awaited {
+                name: name.into(),
+                parent: None,
+                newest_box: u64::MAX,
+                has_exited: false,
+                last_seen: Instant::now(),
+            },
+        );
+    }
+
+    pub fn reaped(&mut self, by: Option<u32>, pid: u32, wait_status: i32) {
+        self.statuses.entry((by, pid)).or_insert_with(|| Status {
+            wait_status,
+            noticed: clock::pair(),
+            since: Instant::now(),
+        });
+    }
+
+    pub fn box_died(&mut self, header: &Header, name: &str) {
+        let process = ProcessKey { pid: header.pid, started: header.started };
+        if self.awaited.get(&process).is_none_or(|known| known.newest_box < header.birth.monotonic) {
+            let (parent, has_exited) = (Some(header.parent), header.ending == Ending::Exit);
+            self.awaited.insert(
+                process,
+                Awaited {
+                    name: name.into(),
+                    parent,
+                    newest_box: header.birth.monotonic,
+                    has_exited,
+                    last_seen: Instant::now(),
+                },
+            );
+        }
+    }
+
+    /// The deaths that have become known, each with its program's name. `running` have a live box.
+    pub fn settle(&mut self, running: &HashSet<ProcessKey>) -> Vec<(Death, String)> {
+        let mut settled = Vec::new();
+        self.awaited.retain(|&process, awaited| {
+            let mut collected = |by| self.statuses.remove(&(by, process.pid));
+            let status =
+                collected(None).or_else(|| collected(awaited.parent)).or_else(|| awaited.peek(process, running));
+            let Some(Status { wait_status, noticed, .. }) = status else {
+                return awaited.parent.is_none() || awaited.last_seen.elapsed() < PATIENCE;
+            };
+            let was_killed = libc::WIFSIGNALED(wait_status) && libc::WTERMSIG(wait_status) == libc::SIGKILL;
+            let out_of_memory = was_killed && self.oom.as_mut().is_some_and(OomWatch::claim_kill);
+            let death = Death { pid: process.pid, started: process.started, wait_status, out_of_memory, noticed };
+            settled.push((death, std::mem::take(&mut awaited.name)));
+            false
+        });
+        self.statuses.retain(|_, status| status.since.elapsed() < PATIENCE);
+        self.oom.iter_mut().for_each(OomWatch::forget_old_kills);
+        settled
+    }
+}
+
+impl Awaited {
+    /// Looks at a process that may linger: as a zombie, or as a program that is not recorded.
+    fn peek(&mut self, process: ProcessKey, running: &HashSet<ProcessKey>) -> Option<Status> {
+        if self.has_exited || self.parent.is_none() || running.contains(&process) {
+            return None;
+        }
+        let stat = Stat::of(process.pid).filter(|stat| stat.started() == process.started)?;
+        self.last_seen = Instant::now();
+        stat.killed_status().map(|wait_status| Status { wait_status, noticed: clock::pair(), since: self.last_seen })
+    }
+}

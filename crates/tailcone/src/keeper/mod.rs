@@ -1,0 +1,341 @@
+//! The keeper: it watches a run's boxes from outside, copies full segments to the spool, holds binaries open and
+//! learns how each process ended. It never decodes, so it stays small.
+
+mod binaries;
+mod deaths;
+mod link;
+mod oom;
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use tailcone_box::read::spool::{Death, Spool, SpoolWriter};
+use tailcone_box::read::{BoxFile, Header, Manifest};
+use tailcone_core::clock;
+use tailcone_core::keeper_link::Message;
+use tailcone_decode::{Cause, Evidence, OpenBox, ProcessKey};
+
+use crate::error::{Context, Result};
+use crate::folder::RunFolder;
+use binaries::Binaries;
+use deaths::Deaths;
+pub use link::Link;
+pub use oom::OomWatch;
+
+/// The spool's size unless the user chooses one.
+pub const DEFAULT_SPOOL_BYTES: u64 = 250_000_000;
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
+/// The pause shortens when one box fills this many segments in it, an eighth of its pool.
+const BUSY_SEGMENTS: u64 = 64;
+/// Dead boxes stay as they are for a while, so that a short run needs no spool.
+const DEAD_BOX_TIME: Duration = Duration::from_secs(1);
+const MAX_DEAD_BOXES: usize = 32;
+/// Beyond this many, processes that went unrecorded are only counted.
+const MAX_NOTICES: usize = 20;
+
+struct Watched {
+    file: BoxFile,
+    /// As of the last poll.
+    header: Header,
+    name: String,
+    /// How many sealings have been dealt with.
+    saved: u64,
+    held_facts: u64,
+    /// An entry may be counted before it is written, so each is read in two polls.
+    reaped_before_last_poll: u64,
+    dead_since: Option<Instant>,
+}
+
+/// A process whose end calls for a crash report.
+pub struct Casualty {
+    pub process: ProcessKey,
+    pub name: String,
+}
+
+pub struct Keeper {
+    pub folder: RunFolder,
+    pub manifest: Manifest,
+    pub casualties: Vec<Casualty>,
+    link: Option<Link>,
+    spool: SpoolWriter,
+    boxes: HashMap<PathBuf, Option<Watched>>,
+    binaries: Binaries,
+    deaths: Deaths,
+    /// What is not in the spool yet.
+    new_deaths: Vec<Death>,
+    new_notices: Vec<(u32, String)>,
+    notice_count: usize,
+    has_spool_failed: bool,
+    has_retired_boxes: bool,
+    pause: Duration,
+}
+
+impl Keeper {
+    /// `link` and `oom` must have been set up before the program started. A run that is over needs neither.
+    pub fn new(
+        folder: RunFolder,
+        manifest: Manifest,
+        spool_bytes: u64,
+        link: Option<Link>,
+        oom: Option<OomWatch>,
+    ) -> Self {
+        let mut deaths = Deaths::new(oom);
+        deaths.expect(ProcessKey { pid: manifest.pid, started: manifest.started }, &manifest.name);
+        Self {
+            spool: SpoolWriter::new(manifest.spool.clone(), spool_bytes),
+            folder,
+            manifest,
+            casualties: Vec::new(),
+            link,
+            boxes: HashMap::default(),
+            binaries: Binaries::new(),
+            deaths,
+            new_deaths: Vec::new(),
+            new_notices: Vec::new(),
+            notice_count: 0,
+            has_spool_failed: false,
+            has_retired_boxes: false,
+            pause: LONGEST_PAUSE,
+        }
+    }
+
+    /// How long to wait before the next [`poll`](Self::poll).
+    pub fn pause(&self) -> Duration {
+        self.pause
+    }
+
+    /// Readable when [`greet`](Self::greet) has something to do.
+    pub fn link(&self) -> Option<BorrowedFd<'_>> {
+        self.link.as_ref().map(Link::as_fd)
+    }
+
+    pub fn notice(&mut self, pid: u32, text: String) {
+        self.notice_count += 1;
+        if self.notice_count <= MAX_NOTICES {
+            self.new_notices.push((pid, text));
+        }
+    }
+
+    /// The keeper's own process has waited for `pid`.
+    pub fn reaped(&mut self, pid: u32, wait_status: i32) {
+        self.deaths.reaped(None, pid, wait_status);
+    }
+
+    /// Meets new processes, and gets hold of their binaries before they can be deleted.
+    pub fn greet(&mut self) {
+        while let Some(received) = self.link.as_ref().and_then(Link::receive) {
+            let pid = received.pid;
+            match received.message {
+                Message::Binary => received.file.into_iter().for_each(|file| self.binaries.hold(file)),
+                Message::NoBox(error) => self.notice(
+                    pid,
+                    format!(
+                        "process {pid} ran unrecorded, because it could not make its box: {}",
+                        io::Error::from(error)
+                    ),
+                ),
+                Message::NoStacks(_) => {
+                    self.notice(pid, format!("process {pid} has no stacks, which need glibc 2.35 or later"))
+                }
+            }
+        }
+        for path in BoxFile::list(self.folder.path()).unwrap_or_default() {
+            if !self.boxes.contains_key(&path) {
+                let opened = BoxFile::open(&path).and_then(|file| Ok(Watched::new(file.header()?, file)));
+                let mut watched = opened
+                    .inspect_err(|error| {
+                        self.notice(0, format!("a process is missing, because its box could not be read: {error}"))
+                    })
+                    .ok();
+                if let Some(watched) = &mut watched {
+                    watched.hold_modules(&mut self.binaries);
+                }
+                self.boxes.insert(path, watched);
+            }
+        }
+    }
+
+    /// Looks at every box, and works out what it can of the processes that have ended.
+    pub fn observe(&mut self) {
+        self.greet();
+        for watched in self.boxes.values_mut().flatten() {
+            watched.observe(&mut self.binaries, &mut self.deaths);
+        }
+        let running = self.boxes.values().flatten().filter(|watched| watched.dead_since.is_none());
+        let running: foldhash::HashSet<_> = running.map(Watched::process).collect();
+        self.binaries.scan_maps(running.iter().map(|process| process.pid));
+        for (death, name) in self.deaths.settle(&running) {
+            let process = ProcessKey { pid: death.pid, started: death.started };
+            if process.pid != self.manifest.pid && Cause::of(&death).needs_report(false) {
+                self.casualties.push(Casualty { process, name });
+            }
+            self.new_deaths.push(death);
+        }
+    }
+
+    /// Observes, and then saves all that is due.
+    pub fn poll(&mut self) {
+        self.observe();
+        let most_filled =
+            self.boxes.values().flatten().map(|watched| watched.header.sealed.wrapping_sub(watched.saved)).max();
+        self.pause = if most_filled >= Some(BUSY_SEGMENTS) { self.pause / 4 } else { self.pause + self.pause / 8 };
+        self.pause = self.pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        if let Err(error) = self.save()
+            && !std::mem::replace(&mut self.has_spool_failed, true)
+        {
+            self.notice(0, format!("the spool could not be written, so older events may be missing: {error}"));
+        }
+    }
+
+    fn save(&mut self) -> io::Result<()> {
+        for watched in self.boxes.values_mut().flatten().filter(|watched| watched.saved != watched.header.sealed) {
+            let mut spooled = Ok(());
+            // A box that cannot be read must not hold up the others.
+            _ = watched.file.save_sealed(|segment| {
+                spooled = self.spool.segment(watched.header.id, segment);
+                spooled.as_ref().map_err(|error| error.kind().into()).copied()
+            });
+            spooled?;
+            watched.saved = watched.header.sealed;
+        }
+        let dead = || self.boxes.values().flatten().filter_map(|watched| watched.dead_since);
+        if dead().count() > MAX_DEAD_BOXES || dead().any(|since| since.elapsed() > DEAD_BOX_TIME) {
+            self.retire_dead(true)?;
+            while let Some(&death) = self.new_deaths.last() {
+                self.spool.death(death)?;
+                self.new_deaths.pop();
+            }
+            while let Some((pid, text)) = self.new_notices.last() {
+                self.spool.notice(*pid, text)?;
+                self.new_notices.pop();
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes the dead boxes, each after it has been copied to the spool if `keep` is set.
+    fn retire_dead(&mut self, keep: bool) -> io::Result<()> {
+        let dead = self
+            .boxes
+            .iter()
+            .filter(|(_, watched)| watched.as_ref().is_some_and(|watched| watched.dead_since.is_some()));
+        for path in dead.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
+            if let Some(watched) = self.boxes[&path].as_ref().filter(|_| keep) {
+                match watched.file.image() {
+                    Ok(image) => self.spool.image(&image)?,
+                    Err(error) => self.notice(watched.header.pid, watched.unreadable(&error)),
+                }
+            }
+            self.has_retired_boxes |= keep;
+            _ = std::fs::remove_file(&path);
+            self.boxes.remove(&path);
+        }
+        Ok(())
+    }
+
+    /// Forgets the processes that have ended, because they have their recording.
+    pub fn mark_recorded(&mut self) -> io::Result<()> {
+        self.spool.recorded()?;
+        self.new_deaths.clear();
+        self.new_notices.clear();
+        (self.notice_count, self.has_retired_boxes) = (0, false);
+        self.retire_dead(false)
+    }
+
+    /// Whether any process has been seen that has no recording yet.
+    pub fn has_news(&self) -> bool {
+        self.has_retired_boxes || !self.boxes.is_empty()
+    }
+
+    /// Whether any process of the run lives.
+    pub fn has_survivors(&self) -> bool {
+        self.boxes.values().flatten().any(|watched| watched.dead_since.is_none()) || self.folder.is_leased()
+    }
+
+    /// How the main program ended, if that is known and not in the spool.
+    pub fn main_death(&self) -> Option<&Death> {
+        self.new_deaths.iter().find(|death| (death.pid, death.started) == (self.manifest.pid, self.manifest.started))
+    }
+
+    /// All that is known of one process, or of the whole run, as of the last observation.
+    pub fn evidence(&self, only: Option<ProcessKey>) -> Result<Evidence> {
+        let (mut boxes, mut notices) = (Vec::new(), self.new_notices.clone());
+        for watched in self.boxes.values().flatten().filter(|watched| only.is_none_or(|only| only == watched.process()))
+        {
+            match watched.file.image() {
+                Ok(image) => boxes.push(OpenBox { image, is_alive: watched.dead_since.is_none() }),
+                Err(error) => notices.push((watched.header.pid, watched.unreadable(&error))),
+            }
+        }
+        if let unsaid @ 1.. = self.notice_count.saturating_sub(MAX_NOTICES) {
+            notices.push((0, format!("{unsaid} more notes like these were left out")));
+        }
+        Ok(Evidence {
+            manifest: self.manifest.clone(),
+            boxes,
+            spool: Spool::open(&self.manifest.spool)
+                .to(format_args!("read the spool in {}", self.manifest.spool.display()))?,
+            deaths: self.new_deaths.clone(),
+            notices,
+            held_binaries: self.binaries.paths(),
+            now: self.link.is_some().then(clock::pair),
+            only,
+        })
+    }
+}
+
+impl Watched {
+    fn new(header: Header, file: BoxFile) -> Self {
+        Self {
+            file,
+            header: Header { reaped: 0, ..header },
+            name: String::new(),
+            saved: 0,
+            held_facts: 0,
+            reaped_before_last_poll: 0,
+            dead_since: None,
+        }
+    }
+
+    fn process(&self) -> ProcessKey {
+        ProcessKey { pid: self.header.pid, started: self.header.started }
+    }
+
+    fn unreadable(&self, error: &tailcone_box::read::Error) -> String {
+        format!("process {} is missing, because its box could not be read: {error}", self.header.pid)
+    }
+
+    fn hold_modules(&mut self, binaries: &mut Binaries) {
+        if std::mem::replace(&mut self.held_facts, self.header.facts) != self.header.facts {
+            let Ok(facts) = self.file.facts() else { return };
+            facts.modules().for_each(|module| binaries.hold_module(&module));
+            self.name = facts.program().unwrap_or_default().name;
+        }
+    }
+
+    fn observe(&mut self, binaries: &mut Binaries, deaths: &mut Deaths) {
+        if self.dead_since.is_some() {
+            return;
+        }
+        // Liveness is asked first, so that the header of a dead box is its last.
+        let (is_alive, reaped_before) = (self.file.is_alive(), self.header.reaped);
+        if let Ok(header) = self.file.header() {
+            self.header = header;
+        }
+        self.hold_modules(binaries);
+        let unread = std::mem::replace(&mut self.reaped_before_last_poll, reaped_before);
+        if unread != self.header.reaped {
+            for (pid, status) in self.file.reaped(unread, self.header.reaped).unwrap_or_default() {
+                deaths.reaped(Some(self.header.pid), pid, status);
+            }
+        }
+        if !is_alive {
+            self.dead_since = Some(Instant::now());
+            deaths.box_died(&self.header, &self.name);
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! `tailcone run`: starting a program under the recorder, standing in for it, and being its keeper.
+
+mod jobs;
+mod library;
+mod program;
+mod signals;
+mod supervisor;
+mod witness;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use library::Libraries;
+use rustix::process::{Resource, Rlimit, getpid, getrlimit, set_child_subreaper, setrlimit};
+use tailcone_box::read::Manifest;
+use tailcone_core::clock;
+use tailcone_core::process::{RUN_VARIABLE, SETTINGS_VARIABLE};
+use tailcone_core::settings::{Settings, event};
+pub use witness::{WITNESS_NAME, witness_main};
+
+use crate::error::{Context, Error, Result};
+use crate::folder::{RunFolder, homes};
+pub use crate::keeper::DEFAULT_SPOOL_BYTES;
+use crate::keeper::{Keeper, Link, OomWatch};
+use crate::procfs::Stat;
+use crate::{output, say, settings};
+use program::Program;
+use signals::Signals;
+use supervisor::Supervisor;
+
+/// What to run, and how.
+pub struct Launch {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// Where the recording goes.
+    pub output: PathBuf,
+    /// Each is `EVENT#SETTING=VALUE`.
+    pub settings: Vec<String>,
+    /// The most that the spool may hold.
+    pub spool_bytes: u64,
+    /// Whether to leave out the summary.
+    pub quiet: bool,
+    /// What to preload.
+    pub libraries: Libraries,
+}
+
+/// All that recording needs, made before the program starts.
+struct Prepared {
+    folder: RunFolder,
+    manifest: Manifest,
+    link: Link,
+    preload: library::Preload,
+}
+
+impl Launch {
+    /// Runs the program to its end. Gives its exit status, or dies of the signal that it died of.
+    ///
+    /// It takes over the process: its signals, its children and its standard input and output. There must be no other
+    /// thread.
+    pub fn run(self) -> Result<i32> {
+        signals::occupy_standard_descriptors();
+        let inherited = std::env::var(SETTINGS_VARIABLE).unwrap_or_default();
+        let settings = settings::resolve(std::iter::once(&inherited).chain(&self.settings).map(String::as_str))?;
+        let program = Program::find(&self.command)?;
+        let output = std::path::absolute(&self.output)
+            .map_err(|source| Error::Output { folder: self.output.clone(), source })?;
+        match output::draft(&output) {
+            // Space may have been freed by the time that the program ends.
+            Err(Error::Output { source, .. })
+                if matches!(source.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => {}
+            checked => drop(checked?),
+        }
+
+        let signals = Signals::take_over().to("take over signals")?;
+        _ = set_child_subreaper(Some(getpid()));
+        clock::avoid_cycle_counter(!Settings(&settings).flag(event::RECORDER, "clock"));
+        let mut command = program.command(&signals);
+        let prepared =
+            self.prepare(&program, &output).inspect_err(|error| say!("{error}; {} runs unrecorded", program.name));
+        let Ok(Prepared { folder, manifest, link, preload }) = prepared else {
+            let pid = program.spawn(command)?;
+            return Supervisor::new(pid, signals, None, self.quiet).run();
+        };
+
+        let (folder, spool, oom) = (Arc::new(folder), manifest.spool.clone(), OomWatch::new());
+        command.env(RUN_VARIABLE, folder.path()).env(SETTINGS_VARIABLE, settings).env("LD_PRELOAD", &preload.list);
+        // The child names itself in the manifest, so the run can be recovered however soon the keeper is killed.
+        let (shared, mut named) = (folder.clone(), manifest);
+        program::before_exec(&mut command, move || {
+            (named.pid, named.started) = (std::process::id(), Stat::of("self").map_or(0, |stat| stat.started()));
+            _ = shared.write_manifest(&named);
+        });
+        let pid = program.spawn(command).inspect_err(|_| folder.remove(&spool))?;
+        let folder = Arc::into_inner(folder).expect("the command has been dropped");
+
+        // The keeper has a descriptor for each box and each binary.
+        _ = setrlimit(
+            Resource::Nofile,
+            Rlimit { current: getrlimit(Resource::Nofile).maximum, ..getrlimit(Resource::Nofile) },
+        );
+        let manifest = folder.read_manifest().inspect_err(|error| say!("cannot follow {}: {error}", program.name));
+        let keeper = manifest.ok().map(|manifest| Keeper::new(folder, manifest, self.spool_bytes, Some(link), oom));
+        Supervisor::new(pid, signals, keeper, self.quiet).run()
+    }
+
+    fn prepare(&self, program: &Program, output: &Path) -> Result<Prepared> {
+        let preload = self.libraries.install_for(&program.path)?;
+        let in_home = |home: &PathBuf| {
+            let folder = RunFolder::create(home)?;
+            let (name, executable, spool) = (program.name.clone(), program.path.clone(), folder.spool_in(output));
+            let manifest =
+                Manifest { pid: 0, started: 0, clock: clock::pair(), name, executable, output: output.into(), spool };
+            let link = folder
+                .write_manifest(&manifest)
+                .and_then(|()| Link::bind(folder.path()))
+                .inspect_err(|_| folder.remove(&manifest.spool))?;
+            io::Result::Ok((folder, manifest, link))
+        };
+        let attempts =
+            homes(output).into_iter().map(|home| in_home(&home).to(format_args!("keep boxes in {}", home.display())));
+        let (folder, manifest, link) = first_success(attempts)?;
+        Ok(Prepared { folder, manifest, link, preload })
+    }
+}
+
+/// The first attempt that works, or else the first error, which is about the preferred choice.
+fn first_success<T>(mut attempts: impl Iterator<Item = Result<T>>) -> Result<T> {
+    let first = attempts.next().unwrap_or_else(|| Err("there is no place to try").to("start"));
+    first.or_else(|error| attempts.find_map(Result::ok).ok_or(error))
+}

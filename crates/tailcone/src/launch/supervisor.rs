@@ -1,0 +1,238 @@
+//! The launcher's life while the program runs, and after it.
+
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use libc::signalfd_siginfo;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, WaitStatus, getpgid, getpid, wait, waitid};
+use tailcone_decode::Cause;
+use tailcone_view::Summary;
+
+use super::jobs;
+use super::signals::{self, Signals};
+use super::witness::Witness;
+use crate::error::Result;
+use crate::keeper::Keeper;
+use crate::output::{self, shown};
+use crate::recover::{self, Recovered};
+use crate::say;
+
+/// A signal to a cgroup is sent to its processes one by one, so the witness is given this long to get it too.
+const SIGNAL_GRACE: Duration = Duration::from_millis(10);
+/// A process has no lease for a moment while it calls `exec`, so the run is over only after this long without any.
+const LEASE_GRACE: Duration = Duration::from_millis(500);
+
+pub struct Supervisor {
+    program: Pid,
+    signals: Signals,
+    witness: Option<Witness>,
+    /// `None` if the program runs unrecorded.
+    keeper: Option<Keeper>,
+    /// The one decoder that may run beside the program.
+    job: Option<Pid>,
+    next_poll: Instant,
+    quiet: bool,
+}
+
+impl Supervisor {
+    pub fn new(program: Pid, signals: Signals, keeper: Option<Keeper>, quiet: bool) -> Self {
+        signals::release_inherited_descriptors(true);
+        let job = keeper.as_ref().and_then(recover_earlier_runs);
+        let next_poll = Instant::now() + keeper.as_ref().map_or(Duration::ZERO, Keeper::pause);
+        Self { program, signals, witness: Witness::spawn(program).ok(), keeper, job, next_poll, quiet }
+    }
+
+    pub fn run(mut self) -> Result<i32> {
+        let status = loop {
+            self.keep();
+            self.forward_signals();
+            if let Some(status) = self.reap() {
+                break status;
+            }
+        };
+        self.witness.take().into_iter().for_each(Witness::dismiss);
+        self.finish();
+        Ok(status.terminating_signal().map_or_else(|| status.exit_status().unwrap_or(1), signals::die_of))
+    }
+
+    /// Waits until something happens or a poll is due, and does the keeper's work.
+    fn keep(&mut self) {
+        let sources = [Some(self.signals.as_fd()), self.keeper.as_ref().and_then(Keeper::link)];
+        let mut sources: Vec<_> =
+            sources.into_iter().flatten().map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)).collect();
+        let timeout = Timespec::try_from(self.next_poll.saturating_duration_since(Instant::now())).ok();
+        _ = poll(&mut sources, timeout.as_ref().filter(|_| self.keeper.is_some()));
+        let Some(keeper) = &mut self.keeper else { return };
+        if Instant::now() < self.next_poll {
+            return keeper.greet();
+        }
+        keeper.poll();
+        self.next_poll = Instant::now() + keeper.pause();
+        if self.job.is_none() {
+            self.job = report_casualties(keeper);
+        }
+    }
+
+    /// The signals that are meant for the program: not news of children, nor what this side raised itself.
+    fn signals_for_program(&self) -> Vec<signalfd_siginfo> {
+        let own_side = [Some(getpid()), self.witness.as_ref().map(|witness| witness.pid)];
+        let is_own = |info: &signalfd_siginfo| {
+            Pid::from_raw(info.ssi_pid as i32).is_some_and(|sender| own_side.contains(&Some(sender)))
+        };
+        let is_child_news = |info: &signalfd_siginfo| info.ssi_signo == libc::SIGCHLD as u32 && info.ssi_code > 0;
+        self.signals.drain().filter(|info| !is_own(info) && !is_child_news(info)).collect()
+    }
+
+    fn forward_signals(&self) {
+        let mut batch = self.signals_for_program();
+        while !batch.is_empty() {
+            std::thread::sleep(SIGNAL_GRACE);
+            batch.extend(self.signals_for_program());
+            let witnessed = self.witness.as_ref().map(Witness::signals).unwrap_or_default();
+            // A signal that came during the question may be in the answer already.
+            let (answered, unasked) = self
+                .signals_for_program()
+                .into_iter()
+                .partition::<Vec<_>, _>(|info| witnessed.contains(&info.ssi_signo));
+            // A program that has left the group would have been its leader without the launcher, and so still in it.
+            let has_left_group = getpgid(Some(self.program)).ok() != getpgid(None).ok();
+            for info in batch.iter().chain(&answered) {
+                if !witnessed.contains(&info.ssi_signo) || has_left_group && info.ssi_code != libc::SI_KERNEL {
+                    signals::forward(info, self.program);
+                }
+            }
+            batch = unasked;
+        }
+    }
+
+    /// Collects children, orphans included, and gives the program's status if it has ended.
+    fn reap(&mut self) -> Option<WaitStatus> {
+        while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
+            if let Some(signal) = status.stopping_signal() {
+                // Whoever waits for the launcher, such as a shell, must see what it would have seen of the program.
+                self.witness
+                    .iter()
+                    .filter(|_| pid == self.program)
+                    .for_each(|witness| witness.while_stopped(|| signals::suffer(signal)));
+                continue;
+            }
+            self.job.take_if(|job| *job == pid);
+            self.witness.take_if(|witness| witness.pid == pid);
+            if let Some(keeper) = &mut self.keeper {
+                keeper.reaped(pid.as_raw_nonzero().get() as u32, status.as_raw());
+            }
+            if pid == self.program {
+                return Some(status);
+            }
+        }
+        None
+    }
+
+    fn finish(mut self) {
+        jobs::succeeds(self.job.take());
+        // The launcher adopts orphans, so any process that lives on is its child by now. As PID 1, they die with it.
+        self.reap();
+        let any_child = waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT);
+        let has_survivors = any_child.is_ok() && !getpid().is_init();
+        let Some(keeper) = &mut self.keeper else { return };
+        keeper.observe();
+        jobs::succeeds(report_casualties(keeper));
+
+        let stem = output::stem(&keeper.manifest.name, keeper.manifest.pid);
+        let is_recorded = jobs::succeeds(jobs::decoder(|| {
+            // Signals that were sent while the program lived are not pending here, so only a new one interrupts.
+            signals::unblock(&[libc::SIGINT]);
+            write_recording(keeper, &stem, !has_survivors, self.quiet)
+        }));
+        if !is_recorded {
+            say!(
+                "the run's data is kept in {}; `tailcone recover -o FOLDER` makes a recording of it",
+                shown(keeper.folder.path())
+            );
+        } else if has_survivors && keeper.mark_recorded().is_ok() {
+            if !self.quiet {
+                say!("some processes live on; they get {stem}.later.jfr when the last of them ends");
+            }
+            _ = jobs::fork(|| self.linger(&stem));
+        }
+    }
+
+    /// Goes on as the keeper of daemons, detached from whoever started the run.
+    fn linger(mut self, stem: &str) -> Result<()> {
+        _ = rustix::process::setsid();
+        _ = std::env::set_current_dir("/");
+        signals::release_inherited_descriptors(false);
+        let mut last_seen = Instant::now();
+        while last_seen.elapsed() < LEASE_GRACE {
+            self.keep();
+            self.signals.drain().for_each(drop);
+            self.reap();
+            if self.keeper.as_ref().is_some_and(Keeper::has_survivors) {
+                last_seen = Instant::now();
+            }
+        }
+        let Some(keeper) = &mut self.keeper else { return Ok(()) };
+        jobs::succeeds(self.job);
+        jobs::succeeds(report_casualties(keeper));
+        if keeper.has_news() {
+            output::write_recording(&keeper.evidence(None)?, &keeper.manifest.output, &format!("{stem}.later"))?;
+        }
+        keeper.folder.remove(&keeper.manifest.spool);
+        Ok(())
+    }
+}
+
+fn write_recording(keeper: &Keeper, stem: &str, is_last: bool, quiet: bool) -> Result<()> {
+    let folder = &keeper.manifest.output;
+    let recording = output::write_recording(&keeper.evidence(None)?, folder, stem)?;
+    if is_last {
+        keeper.folder.remove(&keeper.manifest.spool);
+    }
+    let needs_report = keeper.main_death().is_some_and(|death| Cause::of(death).needs_report(true));
+    if quiet && !needs_report {
+        return Ok(());
+    }
+    // The recording is safe, so what follows must not count as a failure to make it.
+    let described = output::read_overview(&recording).and_then(|overview| {
+        if !quiet {
+            _ = std::io::stderr().write_all(Summary(&overview).to_string().as_bytes());
+        }
+        needs_report.then(|| output::write_crash_report(&overview, folder, stem)).transpose()
+    });
+    match described {
+        Ok(report) => report.iter().for_each(|report| say!("crash report: {}", shown(report))),
+        Err(error) => say!("{error}"),
+    }
+    say!("recording: {0} (see it with `tailcone report {0}`)", shown(&recording));
+    Ok(())
+}
+
+fn report_casualties(keeper: &mut Keeper) -> Option<Pid> {
+    let casualties = std::mem::take(&mut keeper.casualties);
+    casualties.first()?;
+    jobs::decoder(|| {
+        casualties.iter().try_for_each(|casualty| {
+            let report = output::report_casualty(keeper, casualty)?;
+            say!("{} (pid {}) ended abnormally; crash report: {}", casualty.name, casualty.process.pid, shown(&report));
+            Ok(())
+        })
+    })
+}
+
+fn recover_earlier_runs(keeper: &Keeper) -> Option<Pid> {
+    let abandoned: Vec<_> = recover::abandoned(&keeper.manifest.output).filter(|run| !run.is_leased()).collect();
+    abandoned.first()?;
+    jobs::decoder(|| {
+        for run in abandoned {
+            match recover::recover(run, None) {
+                Ok(Recovered::Files(files)) => {
+                    files.iter().for_each(|file| say!("recovered from an earlier run: {}", shown(file)))
+                }
+                Ok(Recovered::StillRunning(_)) => {}
+                Err(error) => say!("{error}"),
+            }
+        }
+        Ok(())
+    })
+}

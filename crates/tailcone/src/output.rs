@@ -1,0 +1,80 @@
+//! The files that a user gets: recordings and crash reports.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use tailcone_decode::{Evidence, decode};
+use tailcone_jfr::Recording;
+use tailcone_view::{Overview, Report};
+use tempfile::NamedTempFile;
+
+use crate::error::{Context, Error, Result};
+use crate::keeper::{Casualty, Keeper};
+
+/// `NAME-PID`, safe as the start of a file name whatever the program calls itself.
+pub fn stem(name: &str, pid: u32) -> String {
+    let is_safe = |character: char| character.is_alphanumeric() || "._+-".contains(character);
+    let name: String = name
+        .trim_start_matches(['-', '.'])
+        .chars()
+        .map(|character| if is_safe(character) { character } else { '_' })
+        .take(50)
+        .collect();
+    format!("{}-{pid}", if name.is_empty() { "program" } else { &name })
+}
+
+/// A file in `folder` that only its owner can read, and that has no final name yet.
+pub fn draft(folder: &Path) -> Result<NamedTempFile> {
+    let open = |path: &Path| File::options().read(true).write(true).create_new(true).mode(0o600).open(path);
+    let made = std::fs::create_dir_all(folder)
+        .and_then(|()| tempfile::Builder::new().prefix(".tailcone-").make_in(folder, open));
+    made.map_err(|source| Error::Output { folder: folder.into(), source })
+}
+
+/// Names a draft `STEM.SUFFIX`, or `STEM.2.SUFFIX` and so on, since process ids repeat.
+fn publish(mut draft: NamedTempFile, folder: &Path, stem: &str, suffix: &str) -> Result<PathBuf> {
+    for number in 1.. {
+        let path =
+            folder.join(if number == 1 { format!("{stem}.{suffix}") } else { format!("{stem}.{number}.{suffix}") });
+        match draft.persist_noclobber(&path) {
+            Ok(_) => return Ok(path),
+            Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => draft = taken.file,
+            Err(failed) => return Err(Error::Output { folder: folder.into(), source: failed.error }),
+        }
+    }
+    unreachable!("the numbers do not run out")
+}
+
+pub fn write_recording(evidence: &Evidence, folder: &Path, stem: &str) -> Result<PathBuf> {
+    let draft = draft(folder)?;
+    decode(evidence, draft.as_file()).to(format_args!("write a recording to {}", folder.display()))?;
+    publish(draft, folder, stem, "jfr")
+}
+
+pub fn read_overview(recording: &Path) -> Result<Overview> {
+    Recording::open(recording)
+        .and_then(|recording| Overview::of(&recording))
+        .to(format_args!("read {}", recording.display()))
+}
+
+/// Writes the crash report of one process, from a recording of it that is made only for the purpose.
+pub fn report_casualty(keeper: &Keeper, casualty: &Casualty) -> Result<PathBuf> {
+    let mut bytes = Vec::new();
+    decode(&keeper.evidence(Some(casualty.process))?, &mut bytes).to("decode a box")?;
+    let overview = Overview::of(&Recording::from_bytes(bytes)).to("read a box's recording")?;
+    write_crash_report(&overview, &keeper.manifest.output, &stem(&casualty.name, casualty.process.pid))
+}
+
+pub fn write_crash_report(overview: &Overview, folder: &Path, stem: &str) -> Result<PathBuf> {
+    let draft = draft(folder)?;
+    let written = draft.as_file().write_all(Report(overview).to_string().as_bytes());
+    written.map_err(|source| Error::Output { folder: folder.into(), source })?;
+    publish(draft, folder, stem, "crash.txt")
+}
+
+/// A path as short as it can be written from the working folder.
+pub fn shown(path: &Path) -> std::path::Display<'_> {
+    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path).display()
+}

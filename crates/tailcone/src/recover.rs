@@ -1,0 +1,59 @@
+//! Finishing runs whose keeper died.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{Context, Result};
+use crate::folder::{RunFolder, homes};
+use crate::keeper::{DEFAULT_SPOOL_BYTES, Keeper};
+use crate::output;
+
+/// What became of an abandoned run.
+pub enum Recovered {
+    /// Its recording, and then any crash reports.
+    Files(Vec<PathBuf>),
+    /// The program of this name still runs, so it was left alone.
+    StillRunning(String),
+}
+
+/// The runs without a keeper that may belong to the output folder `near`.
+pub(crate) fn abandoned(near: &Path) -> impl Iterator<Item = RunFolder> + use<> {
+    homes(near).into_iter().flat_map(|home| RunFolder::abandoned(&home))
+}
+
+/// Recovers each abandoned run, into `output` or else the folder that it was to write to.
+pub fn recover_all(output: Option<&Path>) -> Result<impl Iterator<Item = Result<Recovered>>> {
+    let here = std::env::current_dir().to("find the working folder")?;
+    let runs = abandoned(&here.join(output.unwrap_or(&here))).chain(abandoned(&here));
+    let mut seen = foldhash::HashSet::default();
+    Ok(runs.filter(move |run| seen.insert(run.path().to_owned())).map(move |run| recover(run, output)))
+}
+
+pub(crate) fn recover(folder: RunFolder, output: Option<&Path>) -> Result<Recovered> {
+    let mut manifest = folder.read_manifest().to(format_args!("recover {}", folder.path().display()))?;
+    // A volume may be mounted elsewhere now than it was for the run.
+    if let Some(moved) = folder.output_if_inside() {
+        (manifest.spool, manifest.output) = (folder.path().into(), moved.into());
+    }
+    if let Some(output) = output {
+        manifest.output = output.into();
+    }
+    let mut keeper = Keeper::new(folder, manifest, DEFAULT_SPOOL_BYTES, None, None);
+    keeper.observe();
+    if keeper.has_survivors() {
+        return Ok(Recovered::StillRunning(keeper.manifest.name));
+    }
+    let (folder, stem) = (&keeper.manifest.output, output::stem(&keeper.manifest.name, keeper.manifest.pid));
+    let mut evidence = keeper.evidence(None)?;
+    evidence.notices.push((0, "the keeper died before the run was over, so this recording was recovered later".into()));
+    let recording = output::write_recording(&evidence, folder, &stem)?;
+    let mut files = vec![recording];
+    let overview = output::read_overview(&files[0])?;
+    if overview.has_unexplained_end() {
+        files.push(output::write_crash_report(&overview, folder, &stem)?);
+    }
+    for casualty in &keeper.casualties {
+        files.push(output::report_casualty(&keeper, casualty)?);
+    }
+    keeper.folder.remove(&keeper.manifest.spool);
+    Ok(Recovered::Files(files))
+}
