@@ -66,19 +66,22 @@ pub extern "C" fn constructor() {
     extern "C" fn exiting(status: c_int, _: *mut c_void) {
         process::exiting(status);
     }
-    unsafe extern "C" fn forked() {
+    extern "C" fn forked() {
         process::forked();
     }
     start();
     attach();
     type OnExit = unsafe extern "C" fn(extern "C" fn(c_int, *mut c_void), *mut c_void) -> c_int;
-    // SAFETY: glibc declares `on_exit` so, and a preloaded library is never unloaded, so the handlers stay valid.
+    type RegisterAtFork = unsafe extern "C" fn(usize, usize, extern "C" fn(), usize) -> c_int;
+    // These are not linked by name, or a child program that uses musl would fail to start.
+    // SAFETY: glibc declares them so, and a preloaded library is never unloaded, so the handlers stay valid.
     unsafe {
-        // Not linked by name, or a child program that uses musl would fail to start.
         if let Some(on_exit) = next::look_up(libc::RTLD_NEXT, c"on_exit") {
             core::mem::transmute::<*mut c_void, OnExit>(on_exit)(exiting, core::ptr::null_mut());
         }
-        libc::pthread_atfork(None, None, Some(forked));
+        if let Some(at_fork) = next::look_up(libc::RTLD_NEXT, c"__register_atfork") {
+            core::mem::transmute::<*mut c_void, RegisterAtFork>(at_fork)(0, 0, forked, 0);
+        }
     }
 }
 

@@ -1,0 +1,27 @@
+//! Times tailcone beside its peers. Run it with `./scripts/bench [PART]...`.
+
+mod allocation;
+mod launcher;
+mod measure;
+mod stacks;
+#[expect(dead_code, unused_imports, reason = "the tests use the rest")]
+#[path = "../../tests/suite/support/mod.rs"]
+mod support;
+
+const PARTS: &[(&str, fn())] = &[
+    ("malloc", allocation::malloc_and_free),
+    ("programs", allocation::real_programs),
+    ("stacks", stacks::walks),
+    ("start", launcher::start_up),
+    ("keeper", launcher::keeper),
+];
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let names: Vec<_> = PARTS.iter().map(|(name, _)| *name).collect();
+    assert!(wanted.iter().all(|name| names.contains(&name.as_str())), "the parts are {names:?}");
+    PARTS
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
+        .for_each(|(_, part)| part());
+}

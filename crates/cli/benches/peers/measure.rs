@@ -1,0 +1,90 @@
+//! Repeated measurements, and the table that shows them.
+
+use std::process::Command;
+
+/// The results of one measurement, in the order in which they were taken.
+#[derive(Clone, Default)]
+pub struct Figures(pub Vec<f64>);
+
+impl Figures {
+    fn quantile(&self, share: f64) -> f64 {
+        let mut sorted = self.0.clone();
+        sorted.sort_by(f64::total_cmp);
+        sorted.get((share * (sorted.len() as f64 - 1.0)).round() as usize).copied().unwrap_or(f64::NAN)
+    }
+
+    pub fn median(&self) -> f64 {
+        self.quantile(0.5)
+    }
+
+    /// Compares each result with the other's of the same round, so that a drifting machine cancels out.
+    pub fn paired(&self, other: &Self, compare: fn(f64, f64) -> f64) -> Self {
+        Self(self.0.iter().zip(&other.0).map(|(&this, &other)| compare(this, other)).collect())
+    }
+
+    pub fn minus(&self, other: &Self) -> Self {
+        self.paired(other, |this, other| this - other)
+    }
+
+    pub fn over(&self, other: &Self) -> Self {
+        self.paired(other, |this, other| this / other)
+    }
+}
+
+/// Runs each contender in turn, round after round. `None` is a run that failed or was left out.
+pub fn rounds<T, const N: usize>(
+    count: usize,
+    contenders: [T; N],
+    mut measure: impl FnMut(&T, usize) -> Option<f64>,
+) -> [Figures; N] {
+    let mut figures = [(); N].map(|()| Figures::default());
+    for round in 0..count {
+        // Each takes its turn at being first.
+        for index in (0..N).map(|index| (index + round) % N) {
+            figures[index].0.extend(measure(&contenders[index], round));
+        }
+    }
+    figures
+}
+
+/// The number after `figure` in a program's output.
+pub fn figure_in(stdout: &str) -> Option<f64> {
+    stdout.lines().find_map(|line| line.strip_prefix("figure ")?.parse().ok())
+}
+
+pub fn figure_of(command: &mut Command) -> Option<f64> {
+    figure_in(&String::from_utf8_lossy(&command.output().ok()?.stdout))
+}
+
+pub fn heading(text: &str) {
+    println!("\n{text}\n{:<52}{:>10}  {:<22}target", "", "median", "quartiles");
+}
+
+/// A target for a median.
+#[derive(Clone, Copy)]
+pub enum Target {
+    None,
+    AtMost(f64),
+    AtLeast(f64),
+}
+
+pub fn row(label: &str, figures: &Figures, target: Target) {
+    if figures.0.is_empty() {
+        return println!("  {label:<50}{:>10}", "failed");
+    }
+    let (median, verdict) = (figures.median(), |is_met| if is_met { "met" } else { "MISSED" });
+    let target = match target {
+        Target::None => String::new(),
+        Target::AtMost(limit) => format!("at most {limit}: {}", verdict(median <= limit)),
+        Target::AtLeast(limit) => format!("at least {limit}: {}", verdict(median >= limit)),
+    };
+    let decimals = if median.abs() < 2.0 {
+        3
+    } else if median.abs() < 100.0 {
+        2
+    } else {
+        0
+    };
+    let spread = format!("{:.decimals$} to {:.decimals$}", figures.quantile(0.25), figures.quantile(0.75));
+    println!("  {label:<50}{median:>10.decimals$}  {spread:<22}{target}");
+}

@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Installs other people's programs for the tests and benchmarks, and only what is missing. Sourced by the scripts here.
+
+export TAILCONE_TOOLS="${TAILCONE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/tailcone-tools}"
+mkdir -p "$TAILCONE_TOOLS/jars"
+
+fail() {
+    echo "$0: $*" >&2
+    exit 1
+}
+
+# debian PACKAGE...
+debian() {
+    local package missing=() as_root=()
+    command -v dpkg-query >/dev/null || {
+        echo "$0: this is not Debian or Ubuntu, so these are assumed to be installed: $*" >&2
+        return
+    }
+    for package in "$@"; do
+        [[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" == installed ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || as_root=(sudo)
+    { "${as_root[@]}" apt-get update -qq && "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}"; } ||
+        fail "root's rights are needed for: apt-get install ${missing[*]}"
+}
+
+# conda_forge FOLDER PACKAGE: installs into $TAILCONE_TOOLS/FOLDER
+conda_forge() {
+    local folder="$TAILCONE_TOOLS/$1" installer
+    [[ ! -e "$folder/.complete" ]] || return 0
+    installer=$(command -v micromamba mamba conda | head -n 1) || true
+    [[ -n "$installer" ]] || fail "$2 comes from conda-forge: install micromamba, mamba or conda, and run this again"
+    rm -rf "$folder"
+    "$installer" create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$2"
+    touch "$folder/.complete"
+}
+
+# maven GROUP:ARTIFACT:VERSION...: installs $TAILCONE_TOOLS/jars/ARTIFACT.jar
+maven() {
+    local coordinates artifact
+    for coordinates in "$@"; do
+        IFS=: read -r _ artifact _ <<<"$coordinates"
+        [[ ! -e "$TAILCONE_TOOLS/jars/$artifact.jar" ]] || continue
+        command -v mvn >/dev/null || debian maven
+        mvn --batch-mode --quiet org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy \
+            -Dartifact="$coordinates" -DoutputDirectory="$TAILCONE_TOOLS/jars" -Dmdep.stripVersion
+    done
+}
