@@ -6,7 +6,7 @@ use core::cell::Cell;
 use crate::alloc::Sampler;
 use crate::arch;
 use crate::lanes::ThreadLane;
-use crate::stack::OwnStack;
+use crate::stack::{OwnStack, Trail};
 
 /// All zeros is the starting state.
 #[repr(C)]
@@ -15,6 +15,7 @@ pub struct Thread {
     pub sampler: Sampler,
     pub lane: ThreadLane,
     pub stack: OwnStack,
+    pub trail: Trail,
     random: Cell<u64>,
 }
 

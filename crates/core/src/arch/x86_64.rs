@@ -97,6 +97,28 @@ pub fn registers_here() -> [(Register, u64); 8] {
     [(R::RA, pc), (R::RSP, sp), (R::RBP, bp), (R::RBX, bx), (R::R12, r12), (R::R13, r13), (R::R14, r14), (R::R15, r15)]
 }
 
+/// The word before `base + bytes`. The load adds them itself, which a compiler would do a cycle earlier.
+///
+/// # Safety
+/// The word is readable.
+#[inline(always)]
+pub unsafe fn load_last_word(base: u64, bytes: u64) -> u64 {
+    let word;
+    // SAFETY: the caller vouches for the address.
+    unsafe {
+        asm!("mov {}, qword ptr [{} + {} - 8]", lateout(reg) word, in(reg) base, in(reg) bytes, options(pure, readonly, nostack, preserves_flags))
+    };
+    word
+}
+
+/// The same value, of which the compiler then knows nothing. Unlike `black_box` it stays in its register.
+#[inline(always)]
+pub fn opaque(mut value: u64) -> u64 {
+    // SAFETY: there is no instruction.
+    unsafe { asm!("/* {} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags)) };
+    value
+}
+
 /// Asks the kernel whether eight bytes can be read.
 ///
 /// `rt_sigprocmask` copies the new mask in before it looks at `how`. With an invalid `how` it changes nothing, and

@@ -50,6 +50,7 @@ fn page_of(address: u64) -> u64 {
 }
 
 /// A range of addresses that is known to be readable for the length of one walk.
+#[derive(Clone, Copy)]
 pub struct StackMemory {
     start: u64,
     /// How many addresses from `start` on begin a readable word.
@@ -72,12 +73,24 @@ impl StackMemory {
     }
 
     #[inline(always)]
+    pub fn read_if_known(self, address: u64) -> Option<u64> {
+        self.read_last_word(address, 8)
+    }
+
+    /// The last word of the `bytes` from `base` on, if it is known to be readable.
+    #[inline(always)]
+    pub fn read_last_word(self, base: u64, bytes: u64) -> Option<u64> {
+        let address = base.wrapping_add(bytes).wrapping_sub(8);
+        // SAFETY: the word is readable.
+        (address.wrapping_sub(self.start) < self.starts).then(|| unsafe { arch::load_last_word(base, bytes) })
+    }
+
+    #[inline]
     pub fn read(&mut self, address: u64) -> Option<u64> {
-        if address.wrapping_sub(self.start) >= self.starts {
+        self.read_if_known(address).or_else(|| {
             *self = Self::probe(address)?;
-        }
-        // SAFETY: the word is readable, and is read as bytes that no Rust value claims.
-        Some(unsafe { core::ptr::with_exposed_provenance::<u64>(address as usize).read_unaligned() })
+            self.read_if_known(address)
+        })
     }
 
     /// Signal stacks and coroutine stacks come and go, so their pages are checked anew in each walk.

@@ -10,6 +10,7 @@ mod interpret;
 mod memory;
 mod modules;
 mod rules;
+mod sprint;
 
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -28,6 +29,8 @@ use interpret::{Registers, Stop};
 use memory::StackMemory;
 use modules::{Module, Verified};
 use rules::{Base, Rule};
+use sprint::Sprint;
+pub(crate) use sprint::Trail;
 
 /// Bounds a walk through hidden frames, which take no room in the output.
 const MAX_HIDDEN_FRAMES: usize = 64;
@@ -107,12 +110,34 @@ struct Position {
 
 #[inline(always)]
 fn walk_with_rules(mut at: Position, memory: &mut StackMemory, output: &mut Output) -> Stop {
-    let mut verified = Verified::default();
+    let (mut verified, mut retraces) = (Verified::default(), true);
     loop {
-        let cached = Rule::cached(at.next_instruction)
-            .and_then(|rule| Some((rule, verified.module(rule.module(), at.next_instruction.wrapping_sub(1))?)));
+        if output.len == output.room.len() && at.next_instruction != 0 {
+            return Stop::Cut;
+        }
+        let address = at.next_instruction.wrapping_sub(1);
+        let cached =
+            Rule::cached(at.next_instruction).and_then(|rule| Some((rule, verified.module(rule.module(), address)?)));
         let stepped = match cached {
-            Some((rule, module)) => run_in_module(&mut at, rule, module, memory, output),
+            Some((rule, module)) => {
+                let written = output.len;
+                if !module.is_hidden {
+                    let mut sprint = Sprint {
+                        at: &mut at,
+                        rule,
+                        frame_offset: module.frame_offset,
+                        memory: *memory,
+                        room: output.room,
+                    };
+                    if retraces {
+                        (output.len, retraces) = sprint.retrace(written);
+                    }
+                    if !retraces && output.len == written {
+                        output.len = sprint.explore(written);
+                    }
+                }
+                if output.len == written { step_by_rule(&mut at, rule, module, memory, output) } else { Ok(()) }
+            }
             None => learn_and_step(&mut at, memory, output),
         };
         if let Err(stop) = stepped {
@@ -121,36 +146,26 @@ fn walk_with_rules(mut at: Position, memory: &mut StackMemory, output: &mut Outp
     }
 }
 
-/// Follows cached rules for as long as they stay in one module and the frames lie in memory that is known readable.
-#[inline(always)]
-fn run_in_module(
-    position: &mut Position,
-    mut rule: Rule,
+/// One step by a cached rule, wherever the frame lies.
+fn step_by_rule(
+    at: &mut Position,
+    rule: Rule,
     module: &Module,
     memory: &mut StackMemory,
     output: &mut Output,
 ) -> Result<(), Stop> {
-    let (mut at, number) = (*position, rule.module());
-    loop {
-        output.push(at.next_instruction.wrapping_sub(1), Some(module))?;
-        let base = match rule.base() {
-            Base::StackPointer => at.sp,
-            Base::FramePointer => at.fp,
-            Base::None => return Err(Stop::Outermost),
-        };
-        at.sp = base.wrapping_add(rule.frame_bytes());
-        at.next_instruction = memory.read(at.sp.wrapping_sub(8)).ok_or(Stop::Cut)?;
-        if rule.saved_fp_distance() != 0 {
-            at.fp = memory.read(at.sp.wrapping_sub(rule.saved_fp_distance())).ok_or(Stop::Cut)?;
-        }
-        match Rule::cached(at.next_instruction) {
-            Some(next) if next.module() == number => rule = next,
-            _ => {
-                *position = at;
-                return Ok(());
-            }
-        }
+    output.push(at.next_instruction.wrapping_sub(1), Some(module))?;
+    let base = match rule.base() {
+        Base::StackPointer => at.sp,
+        Base::FramePointer => at.fp,
+        Base::None => return Err(Stop::Outermost),
+    };
+    at.sp = base.wrapping_add(rule.frame_bytes());
+    at.next_instruction = memory.read(at.sp.wrapping_sub(8)).ok_or(Stop::Cut)?;
+    if rule.saved_fp_distance() != 0 {
+        at.fp = memory.read(at.sp.wrapping_sub(rule.saved_fp_distance())).ok_or(Stop::Cut)?;
     }
+    Ok(())
 }
 
 /// Steps through a frame that has no cached rule, and caches one if the frame is simple.

@@ -1,22 +1,32 @@
 //! The cache of simple unwind rules. An entry is one word, so threads and signal handlers share it with no lock.
 //!
+//! A walk is a chain of loads, each waiting for the one before, so the layout leaves one instruction between any two.
+//! The cache lies over the code like a 256 KiB window: a rule's place is its return address, masked. Neighbouring call
+//! sites then share cache lines and pages here as they do there. A rule whose place is taken goes to one of three others.
+//!
 //! | bits | holds |
 //! |---|---|
-//! | 0-12 | the frame's size, in words |
-//! | 13-16 | how many words below the frame's top the frame pointer is saved, or 0 |
-//! | 17-18 | the [`Base`] |
-//! | 19-29 | the module's number, which is never 0 |
-//! | 30-63 | the return address, less the 13 bits that the entry's place gives |
+//! | 0-2, 16-46 | the same bits of the return address; its place gives the rest |
+//! | 3-15 | the frame's size |
+//! | 47-50 | how many words below the frame's top the frame pointer is saved, or 0 |
+//! | 51-52 | the [`Base`] |
+//! | 53-63 | the module's number, which is never 0 |
 
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-const SET_BITS: u32 = 13;
-const WAYS: usize = 4;
-const TAG_SHIFT: u32 = 30;
-/// Module numbers below this fit an entry.
-pub const CACHED_MODULES: usize = 1 << 11;
+use crate::thread::Thread;
 
-static CACHE: [AtomicU64; WAYS << SET_BITS] = [const { AtomicU64::new(0) }; WAYS << SET_BITS];
+const SIZE_BITS: u64 = 0xfff8;
+const SAVED_FP_SHIFT: u32 = 47;
+const BASE_SHIFT: u32 = 51;
+const MODULE_SHIFT: u32 = 53;
+const ADDRESS_BITS: u64 = ((1 << SAVED_FP_SHIFT) - 1) & !SIZE_BITS;
+const MODULE_BITS: u64 = u64::MAX << MODULE_SHIFT;
+
+const WAYS: usize = 4;
+const WAY_ENTRIES: usize = 1 << 13;
+
+static CACHE: [AtomicU64; WAYS * WAY_ENTRIES] = [const { AtomicU64::new(0) }; WAYS * WAY_ENTRIES];
 
 /// What a frame's size is measured from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,23 +44,24 @@ pub struct Rule(u64);
 impl Rule {
     /// `None` if the numbers do not fit.
     pub fn new(base: Base, frame_bytes: i64, saved_fp_distance: i64) -> Option<Self> {
-        let words = |bytes: i64, bits: u32| Some(bytes as u64 / 8).filter(|words| bytes % 8 == 0 && words >> bits == 0);
-        Some(Self(words(frame_bytes, 13)? | words(saved_fp_distance, 4)? << 13 | (base as u64) << 17))
+        let fitting = |bytes: i64, bits: u64| Some(bytes as u64).filter(|bytes| bytes & !bits == 0);
+        let saved_fp_words = fitting(saved_fp_distance, 15 * 8)? / 8;
+        Some(Self(fitting(frame_bytes, SIZE_BITS)? | saved_fp_words << SAVED_FP_SHIFT | (base as u64) << BASE_SHIFT))
     }
 
     #[inline(always)]
     pub fn frame_bytes(self) -> u64 {
-        8 * (self.0 & 0x1fff)
+        self.0 & SIZE_BITS
     }
 
     #[inline(always)]
     pub fn saved_fp_distance(self) -> u64 {
-        8 * (self.0 >> 13 & 15)
+        8 * (self.0 >> SAVED_FP_SHIFT & 15)
     }
 
     #[inline(always)]
     pub fn base(self) -> Base {
-        match self.0 >> 17 & 3 {
+        match self.0 >> BASE_SHIFT & 3 {
             0 => Base::StackPointer,
             1 => Base::FramePointer,
             _ => Base::None,
@@ -59,42 +70,48 @@ impl Rule {
 
     #[inline(always)]
     pub fn module(self) -> usize {
-        (self.0 >> 19) as usize % CACHED_MODULES
+        (self.0 >> MODULE_SHIFT) as usize
     }
 
-    /// The rule for a return address, as of when its module was last seen there.
+    /// The rule for a return address, as of when its module was last seen there. An address in the first pages finds
+    /// an empty entry, whose module does not exist.
     #[inline(always)]
     pub fn cached(address: u64) -> Option<Self> {
-        let first = way(address, 0).load(Relaxed);
-        if matches(first, address) { Some(Self(first)) } else { Self::cached_in_later_way(address) }
+        Self::find(address, |entry| entry & ADDRESS_BITS == address & !SIZE_BITS)
     }
 
-    #[cold]
-    #[inline]
-    fn cached_in_later_way(address: u64) -> Option<Self> {
-        (1..WAYS).map(|index| way(address, index).load(Relaxed)).find(|&entry| matches(entry, address)).map(Self)
+    /// The same if it is of the module of `self`, for one comparison.
+    #[inline(always)]
+    pub fn next_in_module(self, address: u64) -> Option<Self> {
+        let wanted = address & !SIZE_BITS ^ self.0 & MODULE_BITS;
+        Self::find(address, |entry| entry & (ADDRESS_BITS | MODULE_BITS) == wanted)
+    }
+
+    #[inline(always)]
+    fn find(address: u64, is_wanted: impl Fn(u64) -> bool) -> Option<Self> {
+        let first = way(address, 0).load(Relaxed);
+        if is_wanted(first) {
+            return Some(Self(first));
+        }
+        core::hint::cold_path();
+        (1..WAYS).map(|index| way(address, index).load(Relaxed)).find(|&entry| is_wanted(entry)).map(Self)
     }
 
     pub fn cache(self, address: u64, module: usize) {
-        let tag = address >> SET_BITS;
-        if module >= CACHED_MODULES || tag == 0 || tag.leading_zeros() < TAG_SHIFT {
+        if module as u64 > MODULE_BITS >> MODULE_SHIFT || address >> SAVED_FP_SHIFT != 0 {
             return;
         }
-        let reusable = |slot: &&AtomicU64| slot.load(Relaxed) == 0 || matches(slot.load(Relaxed), address);
-        let slot = (0..WAYS).map(|index| way(address, index)).find(reusable);
-        let slot = slot.unwrap_or_else(|| way(address, crate::thread::Thread::current().random() as usize));
-        slot.store(self.0 | (module as u64) << 19 | tag << TAG_SHIFT, Relaxed);
+        let is_reusable =
+            |slot: &&AtomicU64| [0, address & ADDRESS_BITS].contains(&(slot.load(Relaxed) & ADDRESS_BITS));
+        let slot = (0..WAYS).map(|index| way(address, index)).find(is_reusable);
+        let slot = slot.unwrap_or_else(|| way(address, Thread::current().random() as usize % WAYS));
+        slot.store(self.0 | address & ADDRESS_BITS | (module as u64) << MODULE_SHIFT, Relaxed);
     }
 }
 
-/// An empty entry matches addresses in the first pages, but names module 0, which does not exist.
-#[inline(always)]
-fn matches(entry: u64, address: u64) -> bool {
-    entry >> TAG_SHIFT == address >> SET_BITS
-}
-
-/// Folding the tag into the place spreads aligned functions, and the address can still be told from the two.
 #[inline(always)]
 fn way(address: u64, index: usize) -> &'static AtomicU64 {
-    &CACHE[((address ^ address >> SET_BITS) as usize ^ index << SET_BITS) % CACHE.len()]
+    let offset = (address as usize ^ (8 * index * WAY_ENTRIES)) & (size_of_val(&CACHE) - 8);
+    // SAFETY: the mask leaves a whole number of entries, less than the cache has. Indexing would add a shift.
+    unsafe { &*CACHE.as_ptr().byte_add(offset) }
 }
