@@ -155,8 +155,8 @@ pub struct Identity {
 impl Identity {
     /// No linker makes build ids of this length, so it marks a fingerprint.
     const FINGERPRINT_LEN: usize = 7;
-    /// How much of the unwind index goes into a fingerprint.
-    pub const FINGERPRINTED_INDEX_BYTES: usize = 512;
+    /// How far a fingerprint reaches to each side of the unwind index.
+    const FINGERPRINT_REACH: usize = 2048;
 
     /// From a build id, or from [`as_bytes`](Self::as_bytes). Bytes past the 32nd are ignored.
     pub fn new(id: &[u8]) -> Self {
@@ -165,12 +165,17 @@ impl Identity {
         Self { bytes, len: id.len().min(32) as u8 }
     }
 
-    /// For a module with no build id: an FNV-1a hash of its program headers, which give the size of every segment,
-    /// and the start of its `.eh_frame_hdr`, which gives the places of its functions.
-    pub fn fingerprint(program_headers: &[u8], unwind_index: &[u8]) -> Self {
-        let bytes = program_headers.iter().chain(unwind_index.iter().take(Self::FINGERPRINTED_INDEX_BYTES));
-        let hash =
-            bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    /// For a module with no build id: a hash of its program headers, which give the size of every segment, and of the
+    /// bytes around its `.eh_frame_hdr`, which give the places and frames of functions. That starts at `index` in `segment`.
+    pub fn fingerprint(program_headers: &[u8], segment: &[u8], index: usize) -> Self {
+        let around = index.saturating_sub(Self::FINGERPRINT_REACH)
+            ..segment.len().min(index.saturating_add(Self::FINGERPRINT_REACH));
+        let words = [program_headers, segment.get(around).unwrap_or_default()]
+            .into_iter()
+            .flat_map(|bytes| bytes.as_chunks().0);
+        let hash = words.fold(0_u64, |hash, &word| {
+            (hash.rotate_left(26) ^ u64::from_le_bytes(word)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        });
         Self::new(&hash.to_be_bytes()[..Self::FINGERPRINT_LEN])
     }
 

@@ -32,10 +32,8 @@ fn allocate(
 #[inline(always)]
 unsafe fn resize(entry_point: EntryPoint, block: *mut c_void, size: usize) -> *mut c_void {
     // SAFETY: the caller keeps `realloc`'s contract.
-    alloc::resize(block.cast(), Request { entry_point, size, alignment: 0 }, move || {
-        unsafe { next::realloc(block, size) }.cast()
-    })
-    .cast()
+    let allocator = move || unsafe { next::realloc(block, size) }.cast();
+    alloc::resize(block.cast(), Request { entry_point, size, alignment: 0 }, allocator).cast()
 }
 
 #[inline(always)]

@@ -26,8 +26,8 @@ pub(crate) fn start() {
     let saved = unsafe { *errno };
     if !RESOLVED.swap(true, Relaxed) {
         next::resolve();
-        heap::resolve_public_realloc();
         stack::prepare();
+        heap::resolve_public_realloc();
         stack::hide_module_of((start as *const ()).addr() as u64);
         mappings::ignore_allocator(next::TABLE.malloc.load(Relaxed).addr() as u64);
         attach();

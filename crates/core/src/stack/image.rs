@@ -156,7 +156,12 @@ impl Image {
         found.map(Identity::new).unwrap_or_else(|| {
             // SAFETY: program headers are plain integers with no padding.
             let headers = unsafe { slice::from_raw_parts(self.headers.as_ptr().cast(), size_of_val(self.headers)) };
-            Identity::fingerprint(headers, self.unwind_index().unwrap_or_default())
+            let index = self.unwind_index().map_or(0, |index| index.as_ptr().addr() as u64);
+            let start = self
+                .segments(PT_LOAD)
+                .find(|(_, range)| range.contains(&index))
+                .map_or(index, |(_, range)| range.start);
+            Identity::fingerprint(headers, self.bytes_from(start).unwrap_or_default(), (index - start) as usize)
         })
     }
 }

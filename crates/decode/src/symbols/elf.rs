@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
-use object::elf::PT_GNU_EH_FRAME;
+use object::elf::{PT_GNU_EH_FRAME, PT_LOAD};
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{NativeEndian, Object, ObjectSection};
 use tailcone_box::record::Identity;
@@ -34,9 +34,15 @@ pub fn map(path: &Path) -> Option<Mmap> {
 fn identity(object: &ElfFile64<NativeEndian>) -> Identity {
     object.build_id().ok().flatten().map(Identity::new).unwrap_or_else(|| {
         let headers = object.elf_program_headers();
-        let index = headers.iter().find(|header| header.p_type(NativeEndian) == PT_GNU_EH_FRAME);
-        let index = index.and_then(|header| header.data(NativeEndian, object.data()).ok());
-        Identity::fingerprint(object::bytes_of_slice(headers), index.unwrap_or_default())
+        let of_kind = |kind| headers.iter().filter(move |header| header.p_type(NativeEndian) == kind);
+        let around_index = of_kind(PT_GNU_EH_FRAME).next().and_then(|index| {
+            of_kind(PT_LOAD).find_map(|segment| {
+                let offset = index.p_vaddr(NativeEndian).checked_sub(segment.p_vaddr(NativeEndian))? as usize;
+                Some((segment.data(NativeEndian, object.data()).ok().filter(|bytes| offset < bytes.len())?, offset))
+            })
+        });
+        let (segment, index) = around_index.unwrap_or_default();
+        Identity::fingerprint(object::bytes_of_slice(headers), segment, index)
     })
 }
 

@@ -1,13 +1,15 @@
 //! Builds real programs, runs them under the real command, and reads what it leaves. The benchmarks use it too.
 
 mod recording;
+mod started;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
-pub use recording::{Event, Events};
+pub use recording::Events;
+pub use started::{Started, kill};
 use tempfile::TempDir;
 
 pub const TAILCONE: &str = env!("CARGO_BIN_EXE_tailcone");

@@ -1,0 +1,14 @@
+//! Real programs under the real command. Tests that need more than Rust and a C compiler are ignored unless
+//! `./scripts/test` runs them.
+
+mod allocation;
+mod bad_input;
+mod endings;
+mod live_memory;
+mod other_readers;
+mod processes;
+mod spool;
+mod stacks;
+mod support;
+mod symbols;
+mod transparency;
