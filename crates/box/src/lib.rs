@@ -1,6 +1,6 @@
 //! The box: a shared file mapping that holds all that is needed to understand a process after it is gone.
 //!
-//! [`layout`] and [`record`] say what its words mean, [`write`] runs inside the recorded program, and [`read`] runs
+//! [`layout`] and [`record`] say what its words mean, [`mod@write`] runs inside the recorded program, and [`read`] runs
 //! outside it and trusts nothing. This crate is a part of tailcone with no stable API; `docs/box-format.md` describes
 //! the bytes, which are stable.
 

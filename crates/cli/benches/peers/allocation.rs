@@ -54,7 +54,7 @@ impl Tracker {
             return figure_of(command);
         }
         let run = scene.finish(command).succeeded();
-        assert!(run.events.allocations().count() > 100 && run.events.named("jdk.DataLoss").is_empty());
+        assert!(run.events.allocations().count() > 20 && run.events.named("jdk.DataLoss").is_empty());
         std::fs::remove_file(&run.file).unwrap();
         figure_in(&run.stdout)
     }
@@ -91,14 +91,14 @@ const PROGRAMS: &[(&str, &[&str])] = &[
             "-c",
             "import json\n\
              rows = [{'id': i, 'name': f'user {i}', 'tags': [str(j) for j in range(8)]} for i in range(5000)]\n\
-             for _ in range(60): rows = json.loads(json.dumps(rows))",
+             for _ in range(20): rows = json.loads(json.dumps(rows))",
         ],
     ),
     (
         "jq",
         &[
             "-n",
-            "range(25) | [range(10000) | {id: ., name: \"user \\(.)\", tags: [., \"x\"]}] | tojson | fromjson | length",
+            "range(25) | [range(2000) | {id: ., name: \"user \\(.)\", tags: [., \"x\"]}] | tojson | fromjson | length",
         ],
     ),
     (
@@ -106,23 +106,23 @@ const PROGRAMS: &[(&str, &[&str])] = &[
         &[
             ":memory:",
             "create table t(id, name); create index names on t(name);\
-             with recursive n(i) as (select 1 union all select i + 1 from n where i < 500000)\
+             with recursive n(i) as (select 1 union all select i + 1 from n where i < 100000)\
              insert into t select i, printf('user %d %s', i % 9973, hex(i * 7919)) from n;\
-             select count(*), max(length(list)) from (select group_concat(upper(name)) as list from t group by id % 50000)",
+             select count(*), max(length(list)) from (select group_concat(upper(name)) as list from t group by id % 10000)",
         ],
     ),
     (
         "lua5.4",
-        &["-e", "for _ = 1, 80 do local t = {} for i = 1, 20000 do t[i] = {id = i, name = 'user ' .. i} end end"],
+        &["-e", "for _ = 1, 100 do local t = {} for i = 1, 5000 do t[i] = {id = i, name = 'user ' .. i} end end"],
     ),
-    ("perl", &["-e", "for (1..60) { my %h; $h{\"user $_\"} = [$_, 'x' x ($_ % 200)] for 1..20000 }"]),
+    ("perl", &["-e", "for (1..100) { my %h; $h{\"user $_\"} = [$_, 'x' x ($_ % 200)] for 1..5000 }"]),
 ];
 
 pub fn real_programs() {
     let scene = Scene::new();
     let stopwatch = scene.build("stopwatch.c", &[]);
     for &(program, arguments) in PROGRAMS {
-        let figures = rounds(21, TRACKERS, |&tracker, round| {
+        let figures = rounds(41, TRACKERS, |&tracker, round| {
             if !tracker.is_slow() {
                 return tracker
                     .figure(&scene, tracker.command(&scene, &stopwatch).args(["1", program]).args(arguments));

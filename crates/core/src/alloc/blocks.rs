@@ -7,11 +7,11 @@ use tailcone_box::record::Totals;
 use super::rows::Row;
 use crate::private::Map;
 
-const GRANULE_BITS: u32 = 6;
+const GRANULE_BITS: u32 = 9;
 const FILTER_LEN: usize = 1 << 21;
 
-/// For each 64 bytes of address, modulo 128 MiB, how many sampled blocks start there. A count that reaches its maximum
-/// stays there. Neighbouring blocks share cache lines of it, so `free` touches 1/64 as much here as in the heap. With
+/// For each 512 bytes of address, modulo 1 GiB, how many sampled blocks start there. A count that reaches its maximum
+/// stays there. Neighbouring blocks share cache lines of it, so `free` touches 1/512 as much here as in the heap. With
 /// 1 GiB live, one `free` in a thousand looks further for nothing; with 100 GB, one in eleven.
 static FILTER: [AtomicU8; FILTER_LEN] = [const { AtomicU8::new(0) }; FILTER_LEN];
 static SAMPLES: Map<3> = Map::new();

@@ -27,7 +27,7 @@ pub use oom::OomWatch;
 
 /// The spool's size unless the user chooses one.
 pub const DEFAULT_SPOOL_BYTES: u64 = 250_000_000;
-const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 /// The pause shortens when one box fills this many segments in it, an eighth of its pool.
 const BUSY_SEGMENTS: u64 = 64;
