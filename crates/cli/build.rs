@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-/// Each library's name, and the macro that is its whole source.
-const LIBRARIES: [(&str, &str); 2] = [("tailcone", "export_libc"), ("tailcone_cxx", "export_cxx_operators")];
+/// Each library's name, the macro that is its whole source, and its feature.
+const LIBRARIES: [(&str, &str, &str); 2] =
+    [("tailcone", "export_libc", "c-api"), ("tailcone_cxx", "export_cxx_operators", "default")];
 const CRATES: [&str; 3] = ["box", "core", "preload"];
 
 fn variable(name: &str) -> String {
@@ -16,7 +17,7 @@ fn variable(name: &str) -> String {
 }
 
 fn write_workspace(root: &Path) -> std::io::Result<()> {
-    let mut manifest = format!("[workspace]\nresolver = \"3\"\nmembers = {:?}\n", LIBRARIES.map(|(name, _)| name));
+    let mut manifest = format!("[workspace]\nresolver = \"3\"\nmembers = {:?}\n", LIBRARIES.map(|(name, ..)| name));
     manifest += "[profile.release]\npanic = \"abort\"\nlto = true\ncodegen-units = 1\nstrip = \"debuginfo\"\n[patch.crates-io]\n";
     for name in CRATES {
         let folder = variable(&format!("DEP_TAILCONE_{}_DIR", name.to_uppercase()));
@@ -24,11 +25,11 @@ fn write_workspace(root: &Path) -> std::io::Result<()> {
         println!("cargo::rerun-if-changed={folder}/Cargo.toml");
         manifest += &format!("tailcone-{name} = {{ path = {folder:?} }}\n");
     }
-    for (name, source) in LIBRARIES {
+    for (name, source, feature) in LIBRARIES {
         let package = format!(
             "[package]\nname = \"lib{name}\"\nedition = \"2024\"\n\
              [lib]\nname = \"{name}\"\npath = \"lib.rs\"\ncrate-type = [\"cdylib\"]\n\
-             [dependencies]\ntailcone-preload = \"*\"\n"
+             [dependencies]\ntailcone-preload = {{ version = \"*\", features = [{feature:?}] }}\n"
         );
         fs::create_dir_all(root.join(name))?;
         fs::write(root.join(name).join("Cargo.toml"), package)?;
@@ -37,11 +38,14 @@ fn write_workspace(root: &Path) -> std::io::Result<()> {
     fs::write(root.join("Cargo.toml"), manifest)
 }
 
-fn build(root: &Path) -> std::io::Result<bool> {
+/// One library at a time, or they would share their features.
+fn build(root: &Path, name: &str) -> std::io::Result<bool> {
     let mut cargo = Command::new(variable("CARGO"));
     cargo
-        .args(["build", "--release", "--offline", "--target", &variable("TARGET"), "--manifest-path"])
+        .args(["rustc", "--release", "--offline", "--target", &variable("TARGET"), "--manifest-path"])
         .arg(root.join("Cargo.toml"));
+    // With this name, a program that links the library gets the one that `tailcone run` has preloaded.
+    cargo.args(["--package", &format!("lib{name}"), "--", &format!("-Clink-arg=-Wl,-soname,lib{name}.so,-z,nodelete")]);
     // A build folder shared with the outer cargo would wait for its lock for ever.
     cargo.env("CARGO_TARGET_DIR", root.join("target")).env("CARGO_BUILD_BUILD_DIR", root.join("target"));
     // A stack is walked from inside the library, so it needs its own unwind tables.
@@ -62,12 +66,11 @@ fn main() -> std::io::Result<()> {
     if let Some(lock) = package.ancestors().map(|folder| folder.join("Cargo.lock")).find(|lock| lock.exists()) {
         fs::write(root.join("Cargo.lock"), fs::read(lock)?)?;
     }
-    if !build(&root)? {
-        fs::remove_file(root.join("Cargo.lock"))?;
-        assert!(build(&root)?, "the preloaded library did not compile");
-    }
-
-    for (name, _) in LIBRARIES {
+    for (name, ..) in LIBRARIES {
+        if !build(&root, name)? {
+            fs::remove_file(root.join("Cargo.lock"))?;
+            assert!(build(&root, name)?, "the preloaded library did not compile");
+        }
         let file = format!("lib{name}.so");
         fs::copy(root.join("target").join(variable("TARGET")).join("release").join(&file), out.join(file))?;
     }

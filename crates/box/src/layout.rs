@@ -8,6 +8,14 @@ pub const VERSION: u64 = 1;
 pub const PAGE_WORDS: usize = 512;
 /// How the name of a finished box ends.
 pub const BOX_SUFFIX: &str = ".box";
+/// The file in a run's folder that describes the run.
+pub const MANIFEST_FILE: &str = "manifest";
+/// A file in a run's folders that keeps them out of `git status`, and from `git clean`.
+pub const IGNORE_FILE: &str = ".gitignore";
+/// A link in a run's folder to the program that decodes for its processes.
+pub const HELPER_LINK: &str = "helper";
+/// The folder in the output folder that holds spools, and in a container the boxes too.
+pub const WORK_FOLDER: &str = ".tailcone";
 /// The file in a run's folder that each of its processes keeps locked, with or without a box.
 pub const LEASE_FILE: &str = "lease";
 
@@ -51,6 +59,10 @@ pub mod header {
     pub const OTHER_MAPPED: usize = 23;
     /// How many children the process has waited for.
     pub const REAPED: usize = 26;
+    /// A random number that changes at `exec`. A program that links the crate and is also preloaded has two boxes with it.
+    pub const IMAGE: usize = 27;
+    /// 1 if allocations reach this box, so that having no rows means holding nothing.
+    pub const SEES_HEAP: usize = 28;
     /// Text: the program named in the latest `exec`.
     pub const EXEC_TARGET: usize = 32;
     /// The end of the fields above.
@@ -95,6 +107,44 @@ pub mod row {
     pub const FRAMES: usize = 5;
 }
 
+/// A block that holds the latest entries of one named log.
+pub mod log {
+    /// How many entries have been begun.
+    pub const COUNT: usize = 1;
+    /// Text: the log's name.
+    pub const NAME: usize = 2;
+    /// The size of an entry. The fields above take the room of one.
+    pub const ENTRY_WORDS: usize = 64;
+    /// More than the 64 that are promised, since some may be half written.
+    pub const ENTRIES: usize = 79;
+    /// The size of the block.
+    pub const WORDS: usize = ENTRY_WORDS * (1 + ENTRIES);
+    /// The longest name, in bytes.
+    pub const MAX_NAME_BYTES: usize = 8 * (ENTRY_WORDS - NAME - 1);
+    /// The longest message: an entry also has `number << 1 | being written`, the ticks, a thread and the text's length.
+    pub const MAX_MESSAGE_BYTES: usize = 8 * (ENTRY_WORDS - 3 - crate::record::ThreadName::WORDS);
+}
+
+/// Records in a [`BlockKind::Live`] block that say what a thread is in the middle of.
+pub mod open {
+    /// The ticks when it was taken into use, and 0 while it is free or being filled.
+    pub const SINCE: usize = 1;
+    /// A [`ThreadName`](crate::record::ThreadName).
+    pub const THREAD: usize = 2;
+    /// A mark has two texts here, its log's name and its message. A context has its depth, and then its levels.
+    pub const BODY: usize = 6;
+    /// The longest text of a mark, in bytes. It applies to the log's name too.
+    pub const MAX_MARK_BYTES: usize = 200;
+    /// The size of a mark.
+    pub const MARK_WORDS: usize = BODY + 2 * (1 + MAX_MARK_BYTES / 8);
+    /// Deeper levels of context are counted but not kept.
+    pub const CONTEXT_LEVELS: usize = 16;
+    /// A level is `numbers << 32 | label`, and two numbers.
+    pub const LEVEL_WORDS: usize = 3;
+    /// The size of a context.
+    pub const CONTEXT_WORDS: usize = BODY + 1 + CONTEXT_LEVELS * LEVEL_WORDS;
+}
+
 /// What a block holds. A block's first word is `words << 8 | kind`; a page that starts with 0 is unused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BlockKind {
@@ -102,8 +152,10 @@ pub enum BlockKind {
     Segment = 1,
     /// Records that never change: the program and its modules.
     Facts = 2,
-    /// Rows of live memory.
+    /// Records that are reused: rows of live memory, open marks and contexts.
     Live = 3,
+    /// A [`log`].
+    Log = 4,
 }
 
 impl BlockKind {
@@ -114,7 +166,8 @@ impl BlockKind {
 
     /// The kind and size in a block's first word.
     pub fn parse(head: u64) -> Option<(Self, usize)> {
-        let kind = [Self::Segment, Self::Facts, Self::Live].into_iter().find(|&kind| kind as u8 == head as u8)?;
+        let kind =
+            [Self::Segment, Self::Facts, Self::Live, Self::Log].into_iter().find(|&kind| kind as u8 == head as u8)?;
         Some((kind, (head >> 8) as usize))
     }
 }

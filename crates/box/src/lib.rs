@@ -10,4 +10,5 @@ pub mod layout;
 #[cfg(feature = "read")]
 pub mod read;
 pub mod record;
+pub mod schema;
 pub mod write;

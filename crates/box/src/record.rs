@@ -43,6 +43,23 @@ pub mod kind {
     pub const MODULE: u16 = 5;
     /// See [`row`](crate::layout::row).
     pub const ROW: u16 = 6;
+    /// An event of the program's own. Its type's number; ticks; its [fields](crate::schema); frames.
+    pub const EVENT: u16 = 7;
+    /// The same, with its duration in ticks before its fields.
+    pub const TIMED_EVENT: u16 = 8;
+    /// A fact. The type's number; 1 if its fields may vary; how many it has; texts: name, label, description, category, default settings.
+    /// A [`FIELD`] for each of its fields comes before it.
+    pub const EVENT_TYPE: u16 = 9;
+    /// A fact. Its type's number; its index; its [`FieldType`](crate::schema::FieldType); texts: name, label, description.
+    pub const FIELD: u16 = 10;
+    /// A fact. The number of a context's label; its text.
+    pub const LABEL: u16 = 11;
+    /// See [`open`](crate::layout::open).
+    pub const MARK: u16 = 12;
+    /// See [`open`](crate::layout::open).
+    pub const CONTEXT: u16 = 13;
+    /// No detail; ticks; texts: message, location; frames.
+    pub const PANIC: u16 = 14;
 }
 
 /// The words that a text of this many bytes takes.
@@ -55,6 +72,60 @@ pub const fn text_words(bytes: usize) -> usize {
 pub fn encode_text(text: &[u8]) -> impl Iterator<Item = u64> {
     let pack = |chunk: &[u8]| chunk.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
     core::iter::once(text.len() as u64).chain(text.chunks(8).map(pack))
+}
+
+/// Set in the length of a text that was longer than its limit.
+pub const TEXT_CUT: u64 = 1 << 63;
+
+/// Text that is within its limit.
+#[derive(Clone, Copy)]
+pub struct Clipped<'a> {
+    /// What is kept.
+    pub bytes: &'a [u8],
+    /// Whether there was more.
+    pub is_cut: bool,
+}
+
+impl<'a> Clipped<'a> {
+    /// At most `limit` bytes of `text`, ending between two characters if it is UTF-8.
+    #[inline]
+    pub fn new(text: &'a [u8], limit: usize) -> Self {
+        if text.len() <= limit {
+            return Self { bytes: text, is_cut: false };
+        }
+        core::hint::cold_path();
+        let starts_character = |&end: &usize| text.get(end).is_some_and(|&byte| byte & 0xc0 != 0x80);
+        let end = (limit.saturating_sub(3)..=limit).rev().find(starts_character).unwrap_or(limit);
+        Self { bytes: text.get(..end).unwrap_or_default(), is_cut: true }
+    }
+
+    /// The words that it takes.
+    #[inline]
+    pub fn words(self) -> usize {
+        text_words(self.bytes.len())
+    }
+}
+
+/// Which thread wrote something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ThreadName {
+    /// The kernel's id.
+    pub id: u32,
+    /// The ticks at its first event, which tell apart threads that had the same id.
+    pub first_ticks: u64,
+    /// Its name, padded with zeros.
+    pub name: [u64; 2],
+}
+
+impl ThreadName {
+    /// The size of its stored form.
+    pub const WORDS: usize = 4;
+
+    /// Its stored form, which is a [`kind::THREAD`] record.
+    #[inline]
+    pub fn to_words(self) -> [u64; Self::WORDS] {
+        [Head::new(kind::THREAD, Self::WORDS, self.id).0, self.first_ticks, self.name[0], self.name[1]]
+    }
 }
 
 /// The function through which memory was asked for.
@@ -73,10 +144,12 @@ pub enum EntryPoint {
     Pvalloc,
     Mmap,
     Mremap,
+    Alloc,
+    AllocZeroed,
 }
 
 impl EntryPoint {
-    const ALL: [(Self, &str); 11] = [
+    const ALL: [(Self, &str); 13] = [
         (Self::Malloc, "malloc"),
         (Self::Calloc, "calloc"),
         (Self::Realloc, "realloc"),
@@ -88,6 +161,8 @@ impl EntryPoint {
         (Self::Pvalloc, "pvalloc"),
         (Self::Mmap, "mmap"),
         (Self::Mremap, "mremap"),
+        (Self::Alloc, "alloc"),
+        (Self::AllocZeroed, "alloc_zeroed"),
     ];
 
     /// The entry point with this number.

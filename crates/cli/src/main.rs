@@ -22,7 +22,9 @@ struct Arguments {
 
 #[unsafe(no_mangle)]
 extern "C" fn main(_count: c_int, _arguments: *const *const c_char) -> c_int {
-    if let [name, program] = &std::env::args_os().collect::<Vec<_>>()[..]
+    let arguments: Vec<_> = std::env::args_os().collect();
+    tailcone::helper::serve_if_asked(&arguments);
+    if let [name, program] = &arguments[..]
         && name == WITNESS_NAME
     {
         return witness_main(&program.to_string_lossy()).is_err().into();

@@ -6,6 +6,12 @@ use rustix::time::{ClockId, clock_gettime};
 use tailcone_box::record::ClockPair;
 
 use crate::arch;
+use crate::private::Once;
+
+const MAX_PAIR_NANOS: u64 = 500;
+const CALIBRATION_NANOS: u64 = 500_000;
+
+static ORIGIN: Once<ClockPair> = Once::new();
 
 static AVOID_CYCLE_COUNTER: AtomicBool = AtomicBool::new(false);
 
@@ -18,20 +24,35 @@ pub fn avoid_cycle_counter(avoid: bool) {
 /// The counter now.
 #[inline]
 pub fn ticks() -> u64 {
+    crate::counters::CLOCK_READINGS.add();
     if AVOID_CYCLE_COUNTER.load(Relaxed) { nanos(ClockId::Monotonic) } else { arch::cycles() }
 }
 
 /// All three clocks now.
 pub fn pair() -> ClockPair {
-    // The first call finds the vDSO, which must not fall between the readings.
-    let before = nanos(ClockId::Monotonic);
-    let attempt = |before: u64| {
-        let (ticks, wall, monotonic) = (ticks(), nanos(ClockId::Realtime), nanos(ClockId::Monotonic));
+    let attempt = || {
+        let (before, ticks, wall, monotonic) =
+            (nanos(ClockId::Monotonic), ticks(), nanos(ClockId::Realtime), nanos(ClockId::Monotonic));
         (monotonic.wrapping_sub(before), ClockPair { ticks, monotonic, wall })
     };
-    // A thread that loses the processor between the readings gets a false pair, so the tighter of two is kept.
-    let first = attempt(before);
-    first.min(attempt(first.1.monotonic)).1
+    // A thread that loses the processor between the readings gets a false pair.
+    let first = attempt();
+    if first.0 < MAX_PAIR_NANOS { first.1 } else { first.min(attempt()).1 }
+}
+
+/// Starts the measurement that [`ticks_in`] rests on.
+pub(crate) fn start_calibration() {
+    ORIGIN.set(pair());
+}
+
+/// The ticks in a length of time, to within a part in a thousand. Right after the start, it spins for a moment.
+pub(crate) fn ticks_in(nanos: u64) -> u64 {
+    let Some(origin) = ORIGIN.get().filter(|_| nanos != 0) else { return 0 };
+    let now = core::iter::repeat_with(pair)
+        .find(|now| now.monotonic.wrapping_sub(origin.monotonic) >= CALIBRATION_NANOS)
+        .unwrap_or(*origin);
+    (nanos as f64 * (now.ticks.wrapping_sub(origin.ticks) as f64 / now.monotonic.wrapping_sub(origin.monotonic) as f64))
+        as u64
 }
 
 /// Monotonic nanoseconds that are cheap to read and a few milliseconds behind.

@@ -6,32 +6,27 @@
 //! suitable lane is in use, the event is dropped and counted.
 
 use core::cell::{Cell, UnsafeCell};
-use core::ffi::c_void;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicUsize, compiler_fence};
 
 use tailcone_box::layout::header;
-use tailcone_box::record::{Head, kind};
+use tailcone_box::record::{Head, ThreadName};
 use tailcone_box::write::{Lane, Word, fill};
 
 use crate::clock;
-use crate::private::Once;
 use crate::recorder::Recorder;
 use crate::thread::Thread;
 
-/// Each lane pins a segment, and the pool has 512.
-const OWN_LANES: usize = 256;
+/// Each lane pins a segment, and the pool has 1,024.
+const OWN_LANES: usize = 512;
 const SHARED_LANES: usize = 32;
 const RARE_LANES: usize = 8;
 
 const FREE: usize = 0;
 /// Added to an owner's address while it writes.
 const WRITING: usize = 1;
-const THREAD_RECORD_WORDS: usize = 4;
-/// A thread's name is read again, at its next sample, when it is this old.
-const NAME_LIFETIME_NANOS: u64 = 10_000_000;
-
-static EXIT_KEY: Once<libc::pthread_key_t> = Once::new();
+/// A thread's name is read again, at its next chance, when it is this old: about 10 ms.
+const NAME_LIFETIME_TICKS: u64 = 1 << 25;
 
 #[repr(align(128))]
 struct Slot {
@@ -46,23 +41,15 @@ unsafe impl Sync for Slot {}
 struct Writer {
     lane: Lane,
     /// The thread that the current segment last named.
-    announced: Identity,
+    announced: ThreadName,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Identity {
-    id: u32,
-    /// Tells apart threads that had the same id.
-    first_ticks: u64,
-    name: [u64; 2],
-}
-
-const NOBODY: Identity = Identity { id: 0, first_ticks: 0, name: [0; 2] };
+const NOBODY: ThreadName = ThreadName { id: 0, first_ticks: 0, name: [0; 2] };
 
 /// A thread's part of this.
 pub struct ThreadLane {
     own: Cell<Option<&'static Slot>>,
-    identity: Cell<Identity>,
+    identity: Cell<ThreadName>,
     /// The box that `identity` and `gave_up` hold for.
     epoch: Cell<u32>,
     /// Set once the thread has found no lane of its own, or has begun to exit.
@@ -99,20 +86,15 @@ impl Turn {
     }
 
     /// Makes `words` of room, after a record that names the thread if the segment lacks one.
-    fn prepare(mut self, recorder: &Recorder, identity: Identity, words: usize) -> Option<Self> {
+    fn prepare(mut self, recorder: &Recorder, identity: ThreadName, words: usize) -> Option<Self> {
         let writer = self.writer();
-        if writer.lane.room(THREAD_RECORD_WORDS + words).is_none() {
+        if writer.lane.room(ThreadName::WORDS + words).is_none() {
             writer.lane.advance(&recorder.pool, &recorder.region, clock::pair())?;
             writer.announced = NOBODY;
         }
         if writer.announced != identity {
-            let head = Head::new(kind::THREAD, THREAD_RECORD_WORDS, identity.id);
-            fill(
-                writer.lane.room(THREAD_RECORD_WORDS)?,
-                0,
-                [head.0, identity.first_ticks, identity.name[0], identity.name[1]],
-            );
-            writer.lane.publish_note(THREAD_RECORD_WORDS);
+            fill(writer.lane.room(ThreadName::WORDS)?, 0, identity.to_words());
+            writer.lane.publish_note(ThreadName::WORDS);
             writer.announced = identity;
         }
         self.room = writer.lane.room(words)?;
@@ -156,20 +138,48 @@ impl ThreadLane {
         Some(Turn { slot, next_owner: self.address(), room: &[] })
     }
 
-    fn identify(&self, recorder: &Recorder) -> Identity {
-        let (mut identity, now) = (self.identity.get(), clock::coarse_nanos());
+    /// A turn on the thread's own lane, if that has `words` of room as it is.
+    #[inline(always)]
+    pub fn quick_turn(&self, words: usize) -> Option<Turn> {
+        let mut turn = self.own_turn()?;
+        turn.room = turn.writer().lane.room(words)?;
+        Some(turn)
+    }
+
+    /// Who the calling thread is, at the time `now`.
+    #[inline]
+    pub fn identify(&self, recorder: &Recorder, now: u64) -> ThreadName {
+        if self.epoch.get() != recorder.epoch()
+            || now.wrapping_sub(self.named_at.get()) as i64 > NAME_LIFETIME_TICKS as i64
+        {
+            self.identify_anew(recorder, now);
+        }
+        self.identity.get()
+    }
+
+    #[cold]
+    pub fn identify_anew(&self, recorder: &Recorder, now: u64) {
+        let mut identity = self.identity.get();
         if self.epoch.replace(recorder.epoch()) != recorder.epoch() {
-            let id = rustix::thread::gettid().as_raw_nonzero().get() as u32;
-            identity = Identity { id, first_ticks: clock::ticks(), ..NOBODY };
+            identity =
+                ThreadName { id: rustix::thread::gettid().as_raw_nonzero().get() as u32, first_ticks: now, ..NOBODY };
             self.own.set(None);
             self.gave_up.set(false);
-        } else if now.wrapping_sub(self.named_at.get()) < NAME_LIFETIME_NANOS {
-            return identity;
         }
-        identity.name = crate::arch::thread_name();
         self.named_at.set(now);
-        self.identity.set(identity);
-        identity
+        self.identity.set(ThreadName { name: crate::arch::thread_name(), ..identity });
+        crate::thread::watch_exit();
+    }
+
+    /// Gives up the lane of a thread that is ending.
+    pub fn leave(&self, recorder: &Recorder) {
+        self.gave_up.set(true);
+        if let Some(mut turn) = self.own_turn() {
+            turn.next_owner = FREE;
+            self.own.set(None);
+            // A short-lived thread may have been named after its only event.
+            turn.prepare(recorder, self.identity.get(), 0);
+        }
     }
 }
 
@@ -190,63 +200,36 @@ impl Lanes {
     }
 
     /// Room for a frequent event of up to `words`.
-    pub fn turn(&'static self, recorder: &Recorder, words: usize) -> Option<Turn> {
+    pub fn turn(&'static self, recorder: &Recorder, now: u64, words: usize) -> Option<Turn> {
         let thread = &Thread::current().lane;
-        let identity = thread.identify(recorder);
+        let identity = thread.identify(recorder, now);
         if thread.own.get().is_none() && !thread.gave_up.replace(true) {
             thread.own.set(self.own.iter().find(|slot| slot.claim(thread.address())));
-            if let Some(&key) = EXIT_KEY.get() {
-                // SAFETY: the key is valid, and low enough that glibc does not allocate for it.
-                unsafe { libc::pthread_setspecific(key, core::ptr::dangling()) };
-            }
         }
         let turns = thread.own_turn().into_iter().chain(self.shared.iter().filter_map(Slot::borrow));
         first_with_room(turns, recorder, identity, words)
     }
 
     /// Room for a rare event of up to `words`.
-    pub fn rare_turn(&'static self, recorder: &Recorder, words: usize) -> Option<Turn> {
+    pub fn rare_turn(&'static self, recorder: &Recorder, now: u64, words: usize) -> Option<Turn> {
         let turns = self.rare.iter().chain(&self.shared).filter_map(Slot::borrow);
-        first_with_room(turns, recorder, Thread::current().lane.identify(recorder), words)
+        first_with_room(turns, recorder, Thread::current().lane.identify(recorder, now), words)
     }
 }
 
 fn first_with_room(
     turns: impl Iterator<Item = Turn>,
     recorder: &Recorder,
-    identity: Identity,
+    identity: ThreadName,
     words: usize,
 ) -> Option<Turn> {
     // If two lanes can get no segment, the rest will not either.
-    let turn = turns.take(2).find_map(|turn| turn.prepare(recorder, identity, words));
+    let turn = turns
+        .take(if words + ThreadName::WORDS <= Lane::MAX_RECORD_WORDS { 2 } else { 0 })
+        .find_map(|turn| turn.prepare(recorder, identity, words));
     if turn.is_none() {
         recorder.region.count(header::DROPPED_EVENTS, 1);
         recorder.region.count(header::DROPPED_BYTES, 8 * words as u64);
     }
     turn
-}
-
-/// Has each thread give its lane back when it ends.
-pub fn watch_thread_exits() {
-    /// glibc keeps the values of this many keys inside the thread, and calls `calloc` for the others.
-    const KEYS_WITHOUT_ALLOCATION: libc::pthread_key_t = 32;
-
-    extern "C" fn thread_ends(_: *mut c_void) {
-        let thread = &Thread::current().lane;
-        if let Some(mut turn) = thread.own_turn() {
-            turn.next_owner = FREE;
-            thread.own.set(None);
-            // A short-lived thread may have been named after its only event.
-            if let Some(recorder) = Recorder::open() {
-                let identity = Identity { name: crate::arch::thread_name(), ..thread.identity.get() };
-                turn.prepare(recorder, identity, 0);
-            }
-        }
-    }
-
-    let mut key = 0;
-    // SAFETY: the destructor is never unloaded. Without a usable key, lanes are simply not given back.
-    if unsafe { libc::pthread_key_create(&mut key, Some(thread_ends)) } == 0 && key < KEYS_WITHOUT_ALLOCATION {
-        EXIT_KEY.set(key);
-    }
 }

@@ -1,12 +1,16 @@
 //! The course of a process's life, as the program's own calls show it.
 
-use core::ffi::CStr;
+use core::ffi::{CStr, c_int, c_void};
+use core::mem::MaybeUninit;
+use core::ptr::NonNull;
+use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
-use rustix::fs::{self, FlockOperation, Mode, OFlags};
+use rustix::fd::AsFd;
+use rustix::fs::{self, AtFlags, FlockOperation, Mode, OFlags, RawDir};
 use rustix::io::{self, Errno};
-use rustix::mm::{MapFlags, ProtFlags, mmap};
-use tailcone_box::layout::{LEASE_FILE, header};
+use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+use tailcone_box::layout::{BOX_SUFFIX, HELPER_LINK, IGNORE_FILE, LEASE_FILE, MANIFEST_FILE, WORK_FOLDER, header};
 use tailcone_box::record::{Ending, encode_text};
 use tailcone_box::write::fill;
 
@@ -14,7 +18,7 @@ use crate::keeper_link::{self, Message};
 use crate::recorder::{ARENA, CONFIG, Config, RECORDER, Recorder, open_folder};
 use crate::settings::{Settings, event};
 use crate::thread::Thread;
-use crate::{alloc, clock, lanes, stack};
+use crate::{alloc, clock, registry, stack, thread};
 
 /// The environment variable that names the folder for a run's boxes.
 pub const RUN_VARIABLE: &str = "TAILCONE_RUN";
@@ -23,6 +27,8 @@ pub const SETTINGS_VARIABLE: &str = "TAILCONE_SET";
 /// Where `/proc/PID/stat` has the time at which the process started.
 pub const STAT_START_TIME: usize = 22;
 
+static LEASE: AtomicPtr<c_void> = AtomicPtr::new(core::ptr::null_mut());
+
 /// A field of `/proc/PID/stat` from the third on, numbered as in proc(5).
 pub fn stat_field(stat: &[u8], number: usize) -> Option<&str> {
     // The second field is the program's name in parentheses, and may hold anything.
@@ -30,27 +36,32 @@ pub fn stat_field(stat: &[u8], number: usize) -> Option<&str> {
     str::from_utf8(after_name).ok()?.split_ascii_whitespace().nth(number.checked_sub(3)?)
 }
 
-/// Starts recording into a new box in `folder`. Only the first call counts.
+/// Starts recording into a new box in `folder`. Only the first call counts. In a run that is the process's own, and not
+/// that of `tailcone run`, a clean exit leaves nothing behind.
 ///
 /// `malloc` may call it, but a signal handler may not: it takes the loader's lock to list the modules.
-pub fn attach(folder: &CStr, name: &[u8], settings: &str) -> io::Result<()> {
+pub fn attach(folder: &CStr, name: &[u8], settings: &str, is_own_run: bool) -> io::Result<()> {
     let keep = |bytes| ARENA.keep(bytes).ok_or(Errno::NOMEM);
     let settings = Settings(str::from_utf8(keep(settings.as_bytes())?).unwrap_or_default());
     let config = Config {
         folder: CStr::from_bytes_with_nul(keep(folder.to_bytes_with_nul())?).unwrap_or_default(),
         executable: stack::executable_path().ok_or(Errno::NOMEM)?,
         name: keep(name)?,
+        is_own_run,
         settings,
         stack_depth: settings.number(event::RECORDER, "stackDepth").unwrap_or(1) as usize,
+        records_panics: settings.flag(event::PANIC, "enabled"),
         allocation: alloc::Config::new(settings).ok_or(Errno::NOMEM)?,
     };
     clock::avoid_cycle_counter(!settings.flag(event::RECORDER, "clock"));
-    lanes::watch_thread_exits();
+    clock::start_calibration();
+    thread::create_exit_key();
     let config = CONFIG.set(config).ok_or(Errno::EXIST)?;
     Thread::current().sampler.reset();
-    stack::list_loaded_modules().inspect_err(|&error| keeper_link::send(Message::NoStacks(error), None)).ok();
+    stack::survey_modules().inspect_err(|&error| keeper_link::send(Message::NoStacks(error), None)).ok();
     _ = take_lease(config.folder);
-    Recorder::open().ok_or(Errno::IO)?;
+    Recorder::open_or_explain()?;
+    registry::configure_all();
     keeper_link::send_file(c"/proc/self/exe");
     Ok(())
 }
@@ -60,13 +71,112 @@ fn take_lease(folder: &CStr) -> io::Result<()> {
     let lease = fs::openat(open_folder(folder)?, LEASE_FILE, OFlags::CLOEXEC, Mode::empty())?;
     fs::flock(&lease, FlockOperation::NonBlockingLockShared)?;
     // SAFETY: a new mapping that is never touched.
-    unsafe { mmap(core::ptr::null_mut(), 1, ProtFlags::empty(), MapFlags::SHARED, &lease, 0) }.map(drop)
+    LEASE.store(unsafe { mmap(core::ptr::null_mut(), 1, ProtFlags::empty(), MapFlags::SHARED, &lease, 0) }?, Relaxed);
+    Ok(())
 }
 
-/// Call it in the child after `fork`, where that is possible. Recording stays sound without it.
-pub fn forked() {
+/// Whether this process has been told to record.
+#[inline]
+pub fn is_attached() -> bool {
+    CONFIG.get().is_some()
+}
+
+/// The calling process's id.
+pub fn id() -> u32 {
+    crate::recorder::own_pid()
+}
+
+/// The settings that this process started with.
+pub fn settings() -> Option<Settings<'static>> {
+    CONFIG.get().map(|config| config.settings)
+}
+
+/// Brings the box up to date for a recording that is made now. Not for signal handlers.
+pub fn prepare_dump() {
+    open_box();
+    _ = stack::survey_modules();
+}
+
+/// The folder of this process's run.
+pub fn folder() -> Option<&'static CStr> {
+    CONFIG.get().map(|config| config.folder)
+}
+
+/// Deletes this process's box, at a clean exit that no keeper watches. The last process of a run that leaves no box
+/// behind deletes the run.
+fn leave_nothing() -> io::Result<()> {
+    let path = folder().ok_or(Errno::NOENT)?;
+    let folder = fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+    Recorder::owned().map_or(Ok(()), |recorder| recorder.region.unlink(folder.as_fd()))?;
+    // SAFETY: nothing refers to the lease's page. Null is refused.
+    unsafe { munmap(NonNull::new(LEASE.swap(core::ptr::null_mut(), Relaxed)).ok_or(Errno::NOENT)?.as_ptr(), 1) }?;
+    let lease = fs::openat(&folder, LEASE_FILE, OFlags::CLOEXEC, Mode::empty())?;
+    fs::flock(&lease, FlockOperation::NonBlockingLockExclusive)?;
+    let mut buffer = [MaybeUninit::uninit(); 1024];
+    let mut entries = RawDir::new(&folder, &mut buffer);
+    while let Some(entry) = entries.next() {
+        if entry?.file_name().to_bytes().ends_with(BOX_SUFFIX.as_bytes()) {
+            return Ok(());
+        }
+    }
+    let home = fs::openat(&folder, c"..", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    [MANIFEST_FILE, HELPER_LINK, IGNORE_FILE, LEASE_FILE]
+        .into_iter()
+        .for_each(|name| _ = fs::unlinkat(&folder, name, AtFlags::empty()));
+    fs::unlinkat(fs::CWD, path, AtFlags::REMOVEDIR)?;
+    if path.to_bytes().rsplit(|&byte| byte == b'/').nth(1) == Some(WORK_FOLDER.as_bytes()) {
+        fs::unlinkat(
+            fs::openat(home, c"..", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?,
+            WORK_FOLDER,
+            AtFlags::REMOVEDIR,
+        )?;
+    }
+    Ok(())
+}
+
+/// Recording stays sound in a child whose fork does not call this.
+extern "C" fn forked() {
     RECORDER.note_own_pid();
     Thread::current().reseed();
+}
+
+/// Has the C library tell the recorder of `exit` and `fork`. `at_exit` must call [`exiting`].
+///
+/// Not for `malloc` to call: it takes locks that the C library can be holding then.
+pub fn watch_exit_and_fork(at_exit: extern "C" fn(c_int, *mut c_void)) {
+    type OnExit = unsafe extern "C" fn(extern "C" fn(c_int, *mut c_void), *mut c_void) -> c_int;
+    type RegisterAtFork = unsafe extern "C" fn(usize, usize, extern "C" fn(), usize) -> c_int;
+    // These are not linked by name, or a child program that uses musl would fail to start.
+    // SAFETY: glibc declares them so, and the recorder is never unloaded, so the handlers stay valid.
+    unsafe {
+        if let Some(on_exit) = look_up(libc::RTLD_DEFAULT, c"on_exit") {
+            core::mem::transmute::<*mut c_void, OnExit>(on_exit)(at_exit, core::ptr::null_mut());
+        }
+        if let Some(at_fork) = look_up(libc::RTLD_DEFAULT, c"__register_atfork") {
+            core::mem::transmute::<*mut c_void, RegisterAtFork>(at_fork)(0, 0, forked, 0);
+        }
+    }
+}
+
+/// The address of `name` in `scope`. A failed search leaves no trace in `dlerror`. Not for signal handlers.
+///
+/// # Safety
+/// `scope` is a handle that `dlsym` takes.
+#[inline(always)]
+pub unsafe fn look_up(scope: *mut c_void, name: &CStr) -> Option<*mut c_void> {
+    // SAFETY: the caller vouches for the handle, and the name is terminated.
+    unsafe {
+        let address = libc::dlsym(scope, name.as_ptr());
+        if address.is_null() {
+            libc::dlerror();
+        }
+        Some(address).filter(|address| !address.is_null())
+    }
+}
+
+/// Gives back most of the address space that the box has reserved, if there is any to give.
+pub fn shrink_box() -> bool {
+    RECORDER.region.shrink().is_some()
 }
 
 /// Opens a forked child's box now, because it may soon be unable to.
@@ -82,9 +192,17 @@ fn announce(ending: Ending, write_details: impl FnOnce(&[tailcone_box::write::Wo
     }
 }
 
-/// The process is about to exit.
-pub fn exiting(status: i32) {
+/// Notes in the box that the process has begun to exit.
+pub fn announce_exit(status: i32) {
     announce(Ending::Exit, |page| fill(page, header::EXIT_STATUS, [u64::from(status as u8)]));
+}
+
+/// The process is about to exit, and will record no more.
+pub fn exiting(status: i32) {
+    announce_exit(status);
+    if CONFIG.get().is_some_and(|config| config.is_own_run) && RECORDER.is_callers() {
+        _ = leave_nothing();
+    }
 }
 
 /// Runs `exec`, which replaces the program with `target` and returns only if that fails.

@@ -16,12 +16,12 @@ use tailcone_box::write::{Birth, Pool, Region, Table};
 
 use crate::keeper_link::{self, Message};
 use crate::lanes::Lanes;
-use crate::private::{Arena, Once};
+use crate::private::{Arena, List, Once};
 use crate::settings::Settings;
 use crate::thread::Thread;
 use crate::{alloc, clock, stack};
 
-/// Up to 16 MiB of it is events; the rest is for live memory.
+/// Up to 32 MiB of it is events; the rest is for live memory.
 const MAX_BOX_BYTES: u64 = 64 << 20;
 
 /// What a process was told at its start.
@@ -29,8 +29,10 @@ pub struct Config {
     pub folder: &'static CStr,
     pub executable: &'static [u8],
     pub name: &'static [u8],
+    pub is_own_run: bool,
     pub settings: Settings<'static>,
     pub stack_depth: usize,
+    pub records_panics: bool,
     pub allocation: alloc::Config,
 }
 
@@ -58,7 +60,10 @@ pub struct Recorder {
     pub mappings_busy: AtomicBool,
     pub region: Region,
     facts: Table,
+    /// Rows of live memory, open marks and contexts.
     pub live_rows: Table,
+    pub free_marks: List,
+    pub free_contexts: List,
     pub lanes: Lanes,
     pub pool: Pool,
 }
@@ -71,6 +76,8 @@ pub static RECORDER: Recorder = Recorder {
     region: Region::new(),
     facts: Table::new(),
     live_rows: Table::new(),
+    free_marks: List::new(),
+    free_contexts: List::new(),
     lanes: Lanes::new(),
     pool: Pool::new(),
 };
@@ -79,14 +86,25 @@ impl Recorder {
     /// The recorder, with its box opened if need be. `None` while there is no box to be had.
     #[inline]
     pub fn open() -> Option<&'static Self> {
-        if RECORDER.state.load(Acquire) == OPEN { Some(&RECORDER) } else { RECORDER.open_once() }
+        Self::open_or_explain().ok()
+    }
+
+    #[inline]
+    pub fn open_or_explain() -> io::Result<&'static Self> {
+        if RECORDER.state.load(Acquire) == OPEN { Ok(&RECORDER) } else { RECORDER.open_once() }
     }
 
     /// The recorder, if it already has a box and that box is the calling process's own.
     pub fn owned() -> Option<&'static Self> {
-        (RECORDER.state.load(Acquire) == OPEN && RECORDER.pid.load(Relaxed) == own_pid()).then_some(&RECORDER)
+        (RECORDER.state.load(Acquire) == OPEN && RECORDER.is_callers()).then_some(&RECORDER)
     }
 
+    /// False in a `vfork` child, which has borrowed its parent's memory.
+    pub fn is_callers(&self) -> bool {
+        [0, own_pid()].contains(&self.pid.load(Relaxed))
+    }
+
+    #[inline]
     pub fn epoch(&self) -> u32 {
         self.epoch.load(SeqCst)
     }
@@ -96,19 +114,14 @@ impl Recorder {
     }
 
     #[cold]
-    fn open_once(&'static self) -> Option<&'static Self> {
-        let config = CONFIG.get().filter(|_| self.state.load(Relaxed) == UNOPENED)?;
-        if ![0, own_pid()].contains(&self.pid.load(Relaxed)) {
-            return None;
-        }
-        self.state.compare_exchange(UNOPENED, UNAVAILABLE, Acquire, Relaxed).ok()?;
+    fn open_once(&'static self) -> io::Result<&'static Self> {
+        let config =
+            CONFIG.get().filter(|_| self.state.load(Relaxed) == UNOPENED && self.is_callers()).ok_or(Errno::BUSY)?;
+        self.state.compare_exchange(UNOPENED, UNAVAILABLE, Acquire, Relaxed).map_err(|_| Errno::BUSY)?;
         self.note_own_pid();
-        if let Err(error) = self.create_box(config) {
-            keeper_link::send(Message::NoBox(error), None);
-            return None;
-        }
+        self.create_box(config).inspect_err(|&error| keeper_link::send(Message::NoBox(error), None))?;
         self.state.store(OPEN, Release);
-        Some(self)
+        Ok(self)
     }
 
     fn create_box(&'static self, config: &Config) -> io::Result<()> {
@@ -121,6 +134,7 @@ impl Recorder {
             pid: own_pid(),
             parent: Pid::as_raw(getppid()) as u32,
             started: own_start_time().unwrap_or(0),
+            image: image_id(),
             clock: clock::pair(),
         };
         self.region.create(open_folder(config.folder)?.as_fd(), birth, MAX_BOX_BYTES, || {
@@ -129,6 +143,7 @@ impl Recorder {
             self.add_fact(kind::PROGRAM, 0, &[], &[config.executable, config.name, config.settings.0.as_bytes()]);
             stack::publish_modules();
             alloc::publish_inherited();
+            crate::registry::publish_all();
         })
     }
 
@@ -152,9 +167,22 @@ pub fn own_pid() -> u32 {
     getpid().as_raw_nonzero().get() as u32
 }
 
+/// Equal in all the copies of the recorder in a process and in its forked children, and new after `exec`.
+fn image_id() -> u64 {
+    // SAFETY: the kernel passes 16 random bytes. They seed libc's stack guard, so only a digest of them is given out.
+    let [first, second] = unsafe { (libc::getauxval(libc::AT_RANDOM) as *const [u64; 2]).read_unaligned() };
+    crate::thread::mix(first) ^ second
+}
+
 fn own_start_time() -> io::Result<u64> {
     let mut stat = [0; 512];
     let len = io::read(fs::open(c"/proc/self/stat", OFlags::CLOEXEC, Mode::empty())?, &mut stat)?;
     let field = crate::process::stat_field(stat.get(..len).unwrap_or_default(), crate::process::STAT_START_TIME);
     field.and_then(|field| field.parse().ok()).ok_or(Errno::INVAL)
+}
+
+/// The room that a stack needs.
+#[inline]
+pub fn stack_words() -> usize {
+    CONFIG.get().map_or(0, |config| config.stack_depth + 1)
 }

@@ -8,12 +8,16 @@ pub mod event {
     pub const ALLOCATION_SAMPLE: &str = "jdk.ObjectAllocationSample";
     pub const LIVE_MEMORY: &str = "tailcone.LiveMemory";
     pub const ALLOCATION_FAILURE: &str = "tailcone.AllocationFailure";
+    pub const PANIC: &str = "tailcone.Panic";
     /// Not an event: the settings of the recorder as a whole.
     pub const RECORDER: &str = "tailcone";
 }
 
 /// The deepest stack that can be asked for.
 pub const MAX_STACK_DEPTH: u64 = 2048;
+
+/// The longest list, in bytes.
+pub const MAX_LIST_BYTES: usize = 32 << 10;
 
 /// One entry of a list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,11 +56,16 @@ pub const DEFAULTS: &[Setting] = {
         default(event::LIVE_MEMORY, "enabled", "true"),
         default(event::ALLOCATION_FAILURE, "enabled", "true"),
         default(event::ALLOCATION_FAILURE, "stackTrace", "true"),
+        default(event::PANIC, "enabled", "true"),
         default(event::RECORDER, "stackDepth", "128"),
         default(event::RECORDER, "sampleGap", "512 KiB"),
         default(event::RECORDER, "clock", "tsc"),
     ]
 };
+
+/// The settings of a program's own events, with the defaults that their declarations may override.
+pub const EVENT_DEFAULTS: [(&str, &str); 5] =
+    [("enabled", "true"), ("stackTrace", "false"), ("threshold", "0 ns"), ("throttle", "off"), ("period", "1 s")];
 
 /// The kind of value that a setting takes. Each is read as a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +74,10 @@ pub enum ValueKind {
     Flag,
     /// Events an hour, or `u64::MAX` for no limit.
     Rate,
+    /// Nanoseconds.
+    Span,
+    /// Nanoseconds, or one of the `PERIOD` constants.
+    Period,
     /// Frames.
     Depth,
     /// Bytes.
@@ -79,6 +92,8 @@ impl ValueKind {
         Some(match setting {
             "enabled" | "stackTrace" => Self::Flag,
             "throttle" => Self::Rate,
+            "threshold" => Self::Span,
+            "period" => Self::Period,
             "stackDepth" => Self::Depth,
             "sampleGap" => Self::Gap,
             "clock" => Self::Clock,
@@ -86,48 +101,61 @@ impl ValueKind {
         })
     }
 
-    /// What is valid, for an error message.
-    pub fn expected(self) -> &'static str {
+    /// What is valid, as an error message.
+    pub const fn expectation(self) -> &'static str {
         match self {
-            Self::Flag => "true or false",
-            Self::Rate => "a rate such as 100/s, or off",
-            Self::Depth => "a number of frames from 1 to 2048",
-            Self::Gap => "a size from 1 B to 1 GiB, such as 512 KiB",
-            Self::Clock => "tsc or monotonic",
+            Self::Flag => "expected true or false",
+            Self::Rate => "expected a rate such as 100/s, or off",
+            Self::Span => "expected a length of time such as 20 ms",
+            Self::Period => "expected a length of time from 1 ms on, or beginChunk, endChunk or everyChunk",
+            Self::Depth => "expected a number of frames from 1 to 2048",
+            Self::Gap => "expected a size from 1 B to 1 GiB, such as 512 KiB",
+            Self::Clock => "expected tsc or monotonic",
         }
     }
 
-    /// The number that `value` means, if it is valid.
-    pub fn parse(self, value: &str) -> Option<u64> {
-        let choice =
-            |no, yes| [no, yes].iter().position(|name: &&str| name.eq_ignore_ascii_case(value)).map(|at| at as u64);
-        match self {
-            Self::Flag => choice("false", "true"),
-            Self::Clock => choice("monotonic", "tsc"),
-            Self::Rate if value == "off" => Some(u64::MAX),
-            Self::Rate => {
-                let (count, unit) = value.split_once('/')?;
-                let per_hour = u128::from(count.trim().parse::<u64>().ok()?) * 3_600_000_000_000;
-                let per_hour = per_hour.checked_div(unit_value(TIME_UNITS, unit.trim())?.into())?;
-                Some(per_hour.try_into().unwrap_or(u64::MAX))
+    /// The number that `value` means, if it is valid. It is `const` so that an event's attributes are checked when it
+    /// is compiled.
+    pub const fn parse(self, value: &str) -> Option<u64> {
+        let value = value.as_bytes().trim_ascii();
+        let (words, units, low, high): (Units, Units, _, _) = match self {
+            Self::Flag => (&[("false", 0), ("true", 1)], &[], 0, 0),
+            Self::Clock => (&[("monotonic", 0), ("tsc", 1)], &[], 0, 0),
+            Self::Rate
+                if let Some((count, unit)) = split_number(value)
+                    && let [b'/', unit @ ..] = unit
+                    && let Some(nanos) = look_up(TIME_UNITS, unit.trim_ascii()) =>
+            {
+                let per_hour = count as u128 * HOUR_NANOS as u128 / nanos as u128;
+                return Some(if per_hour > u64::MAX as u128 { u64::MAX } else { per_hour as u64 });
             }
-            Self::Depth => value.parse().ok().filter(|depth| (1..=MAX_STACK_DEPTH).contains(depth)),
-            Self::Gap => parse_bytes(value).filter(|gap| (1..=1 << 30).contains(gap)),
+            Self::Rate => (&[("off", u64::MAX)], &[], 0, 0),
+            Self::Span => (&[("0", 0), ("infinity", u64::MAX)], TIME_UNITS, 0, u64::MAX),
+            Self::Period => (PERIOD_WORDS, TIME_UNITS, 1_000_000, u64::MAX),
+            Self::Depth => (&[], &[("", 1)], 1, MAX_STACK_DEPTH),
+            Self::Gap => (&[], SIZE_UNITS, 1, 1 << 30),
+        };
+        match parse_amount(units, value) {
+            Some(amount) if low <= amount && amount <= high => Some(amount),
+            _ => look_up(words, value),
         }
     }
 }
 
 type Units = &'static [(&'static str, u64)];
 
-const SECOND: u64 = 1_000_000_000;
+/// A periodic event is emitted when it is registered.
+pub const PERIOD_BEGIN: u64 = 1;
+/// A periodic event is emitted for each recording that the program makes of itself.
+pub const PERIOD_END: u64 = 2;
+const PERIOD_WORDS: Units =
+    &[("beginChunk", PERIOD_BEGIN), ("endChunk", PERIOD_END), ("everyChunk", PERIOD_BEGIN | PERIOD_END)];
+
+pub(crate) const SECOND_NANOS: u64 = 1_000_000_000;
+pub(crate) const HOUR_NANOS: u64 = 3_600 * SECOND_NANOS;
+#[rustfmt::skip]
 const TIME_UNITS: Units = &[
-    ("ns", 1),
-    ("us", 1_000),
-    ("ms", 1_000_000),
-    ("s", SECOND),
-    ("m", 60 * SECOND),
-    ("h", 3_600 * SECOND),
-    ("d", 86_400 * SECOND),
+    ("ns", 1), ("us", 1_000), ("ms", 1_000_000), ("s", SECOND_NANOS), ("m", 60 * SECOND_NANOS), ("h", HOUR_NANOS), ("d", 24 * HOUR_NANOS),
 ];
 #[rustfmt::skip]
 const SIZE_UNITS: Units = &[
@@ -135,42 +163,100 @@ const SIZE_UNITS: Units = &[
     ("k", 1 << 10), ("m", 1 << 20), ("g", 1 << 30), ("kib", 1 << 10), ("mib", 1 << 20), ("gib", 1 << 30),
 ];
 
-fn unit_value(units: Units, unit: &str) -> Option<u64> {
-    units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit)).map(|&(_, value)| value)
+const fn look_up(table: Units, word: &[u8]) -> Option<u64> {
+    match table {
+        [] => None,
+        [(name, value), ..] if name.as_bytes().eq_ignore_ascii_case(word) => Some(*value),
+        [_, rest @ ..] => look_up(rest, word),
+    }
 }
 
-fn parse_amount(units: Units, text: &str) -> Option<u64> {
-    let (digits, unit) = text.split_at_checked(text.bytes().take_while(u8::is_ascii_digit).count())?;
-    digits.parse::<u64>().ok()?.checked_mul(unit_value(units, unit.trim())?)
+/// The number that `text` starts with, and what follows it.
+const fn split_number(text: &[u8]) -> Option<(u64, &[u8])> {
+    let mut digits = 0;
+    while digits < text.len() && text[digits].is_ascii_digit() {
+        digits += 1;
+    }
+    let (number, rest) = text.split_at(digits);
+    if let Ok(number) = str::from_utf8(number)
+        && let Ok(number) = u64::from_str_radix(number, 10)
+    {
+        Some((number, rest.trim_ascii()))
+    } else {
+        None
+    }
+}
+
+const fn parse_amount(units: Units, text: &[u8]) -> Option<u64> {
+    if let Some((count, unit)) = split_number(text)
+        && let Some(unit) = look_up(units, unit)
+    {
+        count.checked_mul(unit)
+    } else {
+        None
+    }
 }
 
 /// Reads a size such as `250MB` or `512 KiB`.
 pub fn parse_bytes(text: &str) -> Option<u64> {
-    parse_amount(SIZE_UNITS, text.trim())
+    parse_amount(SIZE_UNITS, text.trim().as_bytes())
 }
 
-/// A list of settings over the defaults.
+/// Whether a setting for `pattern` applies to `event`. A pattern that ends in `*` stands for all that start so.
+pub fn applies_to(pattern: &str, event: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == event, |start| event.starts_with(start))
+}
+
+/// A list of settings.
 #[derive(Clone, Copy, Debug)]
 pub struct Settings<'a>(pub &'a str);
 
 impl<'a> Settings<'a> {
+    /// The settings of one event. `declared` is its own defaults, as `SETTING=VALUE` with commas between.
+    pub fn of(self, event: &'a str, declared: &'a str) -> EventSettings<'a> {
+        EventSettings { list: self.0, event, declared }
+    }
+
+    /// The value in force for a built-in event, as its [`ValueKind`] reads it.
+    pub fn number(self, event: &str, name: &str) -> Option<u64> {
+        Settings(self.0).of(event, "").number(name)
+    }
+
+    /// Whether a flag of a built-in event is on.
+    pub fn flag(self, event: &str, name: &str) -> bool {
+        self.number(event, name) == Some(1)
+    }
+}
+
+/// What a list says about one event, over its defaults.
+#[derive(Clone, Copy, Debug)]
+pub struct EventSettings<'a> {
+    list: &'a str,
+    event: &'a str,
+    declared: &'a str,
+}
+
+impl<'a> EventSettings<'a> {
     /// The value in force. Entries that are not valid are passed over.
-    pub fn text(self, event: &str, name: &str) -> Option<&'a str> {
+    pub fn text(self, name: &str) -> Option<&'a str> {
         let kind = ValueKind::of(name)?;
-        let given = self.0.rsplit(',').filter_map(Setting::parse);
-        let mut found =
-            given.chain(DEFAULTS.iter().copied()).filter(|setting| (setting.event, setting.name) == (event, name));
-        found.find(|setting| kind.parse(setting.value).is_some()).map(|setting| setting.value)
+        let listed = self.list.rsplit(',').filter_map(Setting::parse).chain(DEFAULTS.iter().copied());
+        let listed = listed
+            .filter(|setting| setting.name == name && applies_to(setting.event, self.event))
+            .map(|setting| (setting.name, setting.value));
+        let mut all =
+            listed.chain(self.declared.rsplit(',').filter_map(|entry| entry.split_once('='))).chain(EVENT_DEFAULTS);
+        all.find(|&(setting, value)| setting.trim() == name && kind.parse(value).is_some()).map(|(_, value)| value)
     }
 
     /// The value in force, as its [`ValueKind`] reads it.
-    pub fn number(self, event: &str, name: &str) -> Option<u64> {
-        ValueKind::of(name)?.parse(self.text(event, name)?)
+    pub fn number(self, name: &str) -> Option<u64> {
+        ValueKind::of(name)?.parse(self.text(name)?)
     }
 
     /// Whether a flag is on.
-    pub fn flag(self, event: &str, name: &str) -> bool {
-        self.number(event, name) == Some(1)
+    pub fn flag(self, name: &str) -> bool {
+        self.number(name) == Some(1)
     }
 }
 
@@ -187,10 +273,22 @@ mod tests {
     }
 
     #[test]
+    fn a_list_overrides_a_declaration_which_overrides_the_default() {
+        let threshold = |list, declared| Settings(list).of("shop.Order", declared).text("threshold");
+        assert_eq!(threshold("", ""), Some("0 ns"));
+        assert_eq!(threshold("shop.Other#threshold=1 s", "throttle=1/s,threshold=20 ms"), Some("20 ms"));
+        assert_eq!(threshold("shop.*#threshold=1 s", "threshold=20 ms"), Some("1 s"));
+    }
+
+    #[test]
     fn values_are_read_with_their_units() {
         assert_eq!(ValueKind::Rate.parse("100/s"), Some(360_000));
         assert_eq!(ValueKind::Rate.parse("6 / m"), Some(360));
         assert_eq!(ValueKind::Rate.parse("100"), None);
+        assert_eq!(
+            ["20ms", " 20 ms\r\n", "20"].map(|text| ValueKind::Span.parse(text)),
+            [Some(20_000_000), Some(20_000_000), None]
+        );
         assert_eq!(parse_bytes("250MB"), Some(250_000_000));
         assert_eq!(parse_bytes("512 KiB"), Some(512 << 10));
         assert_eq!(parse_bytes("1.5 GB"), None);

@@ -3,10 +3,15 @@
 
 use core::cell::Cell;
 
-use crate::alloc::Sampler;
-use crate::arch;
+use crate::alloc::{Sampler, is_beside_preload};
+use crate::context::ThreadContext;
 use crate::lanes::ThreadLane;
+use crate::private::Once;
+use crate::recorder::Recorder;
 use crate::stack::{OwnStack, Trail};
+use crate::{arch, clock, log};
+
+static EXIT_KEY: Once<libc::pthread_key_t> = Once::new();
 
 /// All zeros is the starting state.
 #[repr(C)]
@@ -14,9 +19,11 @@ pub struct Thread {
     /// First, where [`arch::spend_budget`] expects its budget.
     pub sampler: Sampler,
     pub lane: ThreadLane,
+    pub context: ThreadContext,
     pub stack: OwnStack,
     pub trail: Trail,
     random: Cell<u64>,
+    is_watched: Cell<bool>,
 }
 
 impl Thread {
@@ -41,6 +48,41 @@ impl Thread {
     pub fn reseed(&self) {
         self.random.set(0);
         self.sampler.reset();
+    }
+}
+
+/// Has the calling thread give back what it holds when it ends, and notes in the log that it exists.
+pub fn watch_exit() {
+    if let Some(&key) = EXIT_KEY.get().filter(|_| !Thread::current().is_watched.replace(true)) {
+        // SAFETY: the key is valid, and low enough that glibc does not allocate for it.
+        unsafe { libc::pthread_setspecific(key, core::ptr::dangling()) };
+        if rustix::thread::gettid() != rustix::process::getpid() && !is_beside_preload() {
+            log!(log::THREADS, "Thread added");
+        }
+    }
+}
+
+/// Prepares for [`watch_exit`].
+pub fn create_exit_key() {
+    /// glibc keeps the values of this many keys inside the thread, and calls `calloc` for the others.
+    const KEYS_WITHOUT_ALLOCATION: libc::pthread_key_t = 32;
+
+    extern "C" fn thread_ends(_: *mut core::ffi::c_void) {
+        if let Some(recorder) = Recorder::open() {
+            let thread = Thread::current();
+            thread.lane.identify_anew(recorder, clock::ticks());
+            if !is_beside_preload() {
+                log!(log::THREADS, "Thread exited");
+            }
+            thread.context.leave();
+            thread.lane.leave(recorder);
+        }
+    }
+
+    let mut key = 0;
+    // SAFETY: the module is pinned, so the destructor is never unloaded. Without a usable key, nothing is given back.
+    if unsafe { libc::pthread_key_create(&mut key, Some(thread_ends)) } == 0 && key < KEYS_WITHOUT_ALLOCATION {
+        EXIT_KEY.set(key);
     }
 }
 

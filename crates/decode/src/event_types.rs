@@ -14,6 +14,10 @@ pub struct EventTypes {
     pub allocation_failure: EventType,
     pub process: EventType,
     pub exit: EventType,
+    pub log: EventType,
+    pub open_mark: EventType,
+    pub context: EventType,
+    pub panic: EventType,
     pub notice: EventType,
     pub data_loss: EventType,
     pub active_setting: EventType,
@@ -40,6 +44,8 @@ impl EventTypes {
             EventSpec::new(name).label(label).category(&["Native Program", "Memory"]).thread().stack_trace()
         };
         let life = |name, label| EventSpec::new(name).label(label).category(&["Native Program", "Process"]).thread();
+        let activity =
+            |name, label| EventSpec::new(name).label(label).category(&["Native Program", "Activity"]).thread();
         let recorder = |name, label| EventSpec::new(name).label(label).category(&["Flight Recorder"]);
         let class = || FieldSpec::pooled("objectClass", "java.lang.Class").label("Object Class");
         let size = || bytes("allocationSize", "Allocation Size");
@@ -103,6 +109,26 @@ impl EventTypes {
                         .description("Missing unless the process exited"),
                 ],
             )?,
+            log: declare(activity("tailcone.Log", "Log Entry"), &[text("log", "Log"), text("message", "Message")])?,
+            open_mark: declare(
+                activity("tailcone.OpenMark", "Open Mark")
+                    .description("Something that began at this time, and had not ended"),
+                &[text("log", "Log"), text("message", "Message")],
+            )?,
+            context: declare(
+                activity("tailcone.Context", "Context")
+                    .description("One level of what a thread was working on at the end"),
+                &[
+                    text("label", "Label"),
+                    number("first", "First Number"),
+                    number("second", "Second Number"),
+                    number("depth", "Depth"),
+                ],
+            )?,
+            panic: declare(
+                life(event::PANIC, "Panic").stack_trace(),
+                &[text("message", "Message"), text("location", "Location")],
+            )?,
             notice: declare(
                 recorder("tailcone.Notice", "Notice").description("Something that the recording lacks, and why"),
                 &[pid(), text("message", "Message")],
@@ -126,6 +152,7 @@ impl EventTypes {
             event::ALLOCATION_SAMPLE => self.allocation_sample,
             event::LIVE_MEMORY => self.live_memory,
             event::ALLOCATION_FAILURE => self.allocation_failure,
+            event::PANIC => self.panic,
             _ => return None,
         })
     }

@@ -3,6 +3,7 @@
 //! It trusts nothing that it reads: a record that makes no sense is passed over, and a binary is used only if it is the
 //! very build that ran. This crate is a part of tailcone with no stable API.
 
+mod custom_types;
 mod decoder;
 mod event_types;
 mod exit;
@@ -10,11 +11,13 @@ mod lanes;
 mod processes;
 mod stacks;
 mod symbols;
+mod threads;
 mod timeline;
 
 use std::io::Write;
 use std::path::PathBuf;
 
+pub use custom_types::near_miss;
 pub use exit::Cause;
 pub use symbols::program;
 use tailcone_box::read::spool::{Death, Spool};

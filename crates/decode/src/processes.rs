@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use tailcone_box::layout::segment;
 use tailcone_box::read::spool::{Death, EntryKind};
-use tailcone_box::read::{Fields, Header, Image, Module, Program, Segment};
+use tailcone_box::read::{EventType, Fields, Header, Image, Module, Program, Segment};
+use tailcone_box::record::Ending;
 
 use crate::timeline::Timeline;
 use crate::{Evidence, ProcessKey, Result};
@@ -15,6 +16,7 @@ pub struct BoxFacts {
     pub header: Header,
     pub program: Program,
     pub modules: Vec<Module>,
+    pub event_types: BTreeMap<u32, EventType>,
     pub is_alive: bool,
 }
 
@@ -24,6 +26,7 @@ impl BoxFacts {
             header: image.header().clone(),
             program: image.program().unwrap_or_default(),
             modules: image.modules().collect(),
+            event_types: image.event_types(),
             is_alive,
         }
     }
@@ -31,9 +34,21 @@ impl BoxFacts {
 
 #[derive(Default)]
 pub struct Process {
-    /// Oldest first. Each but the last ended in `exec`.
+    /// Oldest first. Those of the last one's image are of the program that ran last; the others ended in `exec`.
     pub boxes: Vec<BoxFacts>,
     pub death: Option<Death>,
+}
+
+impl Process {
+    /// The boxes of the program that ran last.
+    pub fn last_program(&self) -> impl Iterator<Item = &BoxFacts> {
+        self.boxes.iter().filter(|facts| self.boxes.last().is_some_and(|last| last.header.image == facts.header.image))
+    }
+
+    /// How that program said that it ended. Only the preload sees `_exit` and `exec`.
+    pub fn last_word(&self) -> Option<&Header> {
+        self.last_program().map(|facts| &facts.header).max_by_key(|header| header.ending != Ending::Unannounced)
+    }
 }
 
 pub struct Survey {

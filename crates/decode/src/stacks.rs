@@ -27,7 +27,8 @@ pub struct AllocationStack {
 }
 
 /// The functions at one address, innermost first.
-type Resolved = Rc<[(Function, StackFrame)]>;
+type Resolved = Rc<[Located]>;
+type Located = (Function, StackFrame);
 
 type ByFrames<T> = HashMap<Box<[u64]>, T>;
 
@@ -36,6 +37,7 @@ pub struct Stacks<'a> {
     module_maps: HashMap<Vec<(u16, Option<BinaryId>)>, u64>,
     addresses: HashMap<(Option<BinaryId>, u64), Resolved>,
     allocations: HashMap<(u64, EntryPoint), ByFrames<AllocationStack>>,
+    events: HashMap<u64, ByFrames<Option<Constant>>>,
 }
 
 impl<'a> Stacks<'a> {
@@ -45,6 +47,7 @@ impl<'a> Stacks<'a> {
             module_maps: HashMap::default(),
             addresses: HashMap::default(),
             allocations: HashMap::default(),
+            events: HashMap::default(),
         }
     }
 
@@ -71,24 +74,51 @@ impl<'a> Stacks<'a> {
         if let Some(&known) = self.allocations.get(&(modules.id, entry_point)).and_then(|stacks| stacks.get(frames)) {
             return Ok(known);
         }
-        let (whole, is_cut) = frames.strip_suffix(&[Frame::CUT.0]).map_or((frames, false), |whole| (whole, true));
-        let mut resolved = Vec::with_capacity(whole.len());
-        for &frame in whole {
-            resolved.extend(self.resolve(writer, modules, Frame(frame))?);
-        }
-        let all: Vec<_> = resolved.iter().flat_map(|functions| functions.iter()).collect();
-        let (allocator, callers) = all.split_at(all.iter().take_while(|(function, _)| function.is_allocator()).count());
-
+        let (resolved, is_cut) = self.resolve_all(writer, modules, frames)?;
+        let (allocator, callers) = split(&resolved, |function| function.is_allocator() || function.is_recorder());
         let through_new = allocator.iter().any(|(function, _)| function.name.starts_with("operator new"));
         let container =
             containers::name(callers.iter().map(|(function, _)| function)).filter(|_| !entry_point.is_mapping());
         let name = container.as_deref().unwrap_or(if through_new { "operator new" } else { entry_point.name() });
         let class = writer.class(Class { name: &for_jfr(name), ..Class::default() })?;
-        let callers: Vec<_> = callers.iter().map(|&&(_, frame)| frame).collect();
-        let trace = (!callers.is_empty()).then(|| writer.stack_trace(&callers, is_cut)).transpose()?;
-        let stack = AllocationStack { trace, class };
+        let stack = AllocationStack { trace: trace(writer, &callers, is_cut)?, class };
         self.allocations.entry((modules.id, entry_point)).or_default().insert(frames.into(), stack);
         Ok(stack)
+    }
+
+    /// The stack of any other event, starting at the code that called the recorder or that panicked.
+    pub fn event(
+        &mut self,
+        writer: &mut Writer<impl Write>,
+        modules: &ModuleMap,
+        frames: &[u64],
+    ) -> Result<Option<Constant>> {
+        if frames.is_empty() {
+            return Ok(None);
+        }
+        if let Some(&known) = self.events.get(&modules.id).and_then(|stacks| stacks.get(frames)) {
+            return Ok(known);
+        }
+        let (resolved, is_cut) = self.resolve_all(writer, modules, frames)?;
+        let trace = trace(
+            writer,
+            &split(&resolved, |function| function.is_recorder() || function.is_panic_machinery()).1,
+            is_cut,
+        )?;
+        self.events.entry(modules.id).or_default().insert(frames.into(), trace);
+        Ok(trace)
+    }
+
+    /// With whether the stack is cut.
+    fn resolve_all(
+        &mut self,
+        writer: &mut Writer<impl Write>,
+        modules: &ModuleMap,
+        frames: &[u64],
+    ) -> Result<(Vec<Resolved>, bool)> {
+        let (whole, is_cut) = frames.strip_suffix(&[Frame::CUT.0]).map_or((frames, false), |whole| (whole, true));
+        let resolved = whole.iter().filter_map(|&frame| self.resolve(writer, modules, Frame(frame)).transpose());
+        Ok((resolved.collect::<Result<_>>()?, is_cut))
     }
 
     fn resolve(
@@ -115,6 +145,26 @@ impl<'a> Stacks<'a> {
         self.addresses.insert((binary, frame.address()), resolved.clone());
         Ok(Some(resolved))
     }
+}
+
+/// Splits a stack after the functions at its top that are `machinery`, or that are inlined into such a one.
+fn split(stack: &[Resolved], machinery: impl Fn(&Function) -> bool) -> (Vec<&Located>, Vec<&Located>) {
+    let mut top = 0;
+    for functions in stack {
+        let dropped = functions.iter().rposition(|(function, _)| machinery(function)).map_or(0, |last| last + 1);
+        top += dropped;
+        if dropped < functions.len() {
+            break;
+        }
+    }
+    let mut all: Vec<_> = stack.iter().flat_map(|functions| functions.iter()).collect();
+    let callers = all.split_off(top);
+    (all, callers)
+}
+
+fn trace(writer: &mut Writer<impl Write>, functions: &[&Located], is_cut: bool) -> Result<Option<Constant>> {
+    let frames: Vec<_> = functions.iter().map(|&&(_, frame)| frame).collect();
+    (!frames.is_empty()).then(|| writer.stack_trace(&frames, is_cut)).transpose()
 }
 
 /// The class is the path that leads to the function, or else its binary.

@@ -38,6 +38,11 @@ impl Timeline {
         self.origin
     }
 
+    /// A number of ticks, in nanoseconds.
+    pub fn duration(&self, ticks: u64) -> i64 {
+        (ticks as f64 * self.nanos_per_tick) as i64
+    }
+
     /// Nanoseconds since the origin.
     pub fn time(&self, ticks: u64) -> i64 {
         let index = self.points.partition_point(|point| point.0 <= ticks).max(1);

@@ -33,10 +33,10 @@ impl Operator {
             if self.next.load(Relaxed).is_null() {
                 let in_runtime = |runtime: &CStr| {
                     let handle = libc::dlopen(runtime.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-                    if handle.is_null() { None } else { look_up(handle, self.name) }
+                    if handle.is_null() { None } else { tailcone_core::process::look_up(handle, self.name) }
                 };
-                let found = look_up(libc::RTLD_NEXT, self.name)
-                    .or_else(|| [c"libstdc++.so.6", c"libc++.so.1"].into_iter().find_map(in_runtime));
+                let found =
+                    look_up(self.name).or_else(|| [c"libstdc++.so.6", c"libc++.so.1"].into_iter().find_map(in_runtime));
                 self.next.store(found.unwrap_or(libc::abort as *mut c_void), Relaxed);
             }
             core::mem::transmute::<*mut c_void, Function>(self.next.load(Relaxed))
@@ -81,10 +81,7 @@ fn uses_malloc() -> bool {
         let module = |name| {
             let mut info = core::mem::MaybeUninit::<libc::Dl_info>::uninit();
             // SAFETY: `info` is read only if the call has filled it.
-            unsafe {
-                (libc::dladdr(look_up(libc::RTLD_NEXT, name)?, info.as_mut_ptr()) != 0)
-                    .then(|| info.assume_init().dli_fbase)
-            }
+            unsafe { (libc::dladdr(look_up(name)?, info.as_mut_ptr()) != 0).then(|| info.assume_init().dli_fbase) }
         };
         let answer = module(c"_Znwm").is_none_or(|operators| Some(operators) == module(c"malloc"));
         ANSWER.store(1 + u8::from(answer), Relaxed);

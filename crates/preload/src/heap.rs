@@ -13,7 +13,8 @@ static PUBLIC_REALLOC: AtomicPtr<c_void> = AtomicPtr::new(core::ptr::null_mut())
 /// Finds out whether the executable replaces `realloc`. If so, libc's `reallocarray` would call that one.
 pub(crate) fn resolve_public_realloc() {
     let own_module = tailcone_core::stack::module_range((resolve_public_realloc as *const ()).addr() as u64);
-    let public = next::look_up(libc::RTLD_DEFAULT, c"realloc");
+    // SAFETY: a handle that is always valid.
+    let public = unsafe { tailcone_core::process::look_up(libc::RTLD_DEFAULT, c"realloc") };
     if let Some(public) = public.filter(|public| own_module.is_none_or(|own| !own.contains(&(public.addr() as u64)))) {
         PUBLIC_REALLOC.store(public, Relaxed);
     }

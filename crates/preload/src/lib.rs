@@ -1,6 +1,6 @@
-//! The libc functions that tailcone interposes in a recorded program.
+//! The libc functions that tailcone interposes in a recorded program, and its C API.
 //!
-//! This crate defines no exported symbol itself, so linking it changes nothing. The command's build script compiles
+//! This crate defines no symbol of libc's itself, so linking it changes nothing. The command's build script compiles
 //! two small shared libraries whose only lines are [`export_libc!`] and [`export_cxx_operators!`].
 //!
 //! Every hook has the contract of the function that it replaces, calls the next definition of that function, and
@@ -9,7 +9,11 @@
 #![no_std]
 #![expect(missing_docs, clippy::missing_safety_doc, reason = "each hook is the libc function of its name")]
 
+#[cfg(feature = "c-api")]
+pub mod api;
 pub mod arch;
+#[cfg(feature = "c-api")]
+mod control;
 pub mod cxx;
 pub mod heap;
 pub mod life;
@@ -18,6 +22,9 @@ mod next;
 pub mod startup;
 
 pub use libc;
+
+/// The C API's header.
+pub const HEADER: &str = include_str!("../tailcone.h");
 
 /// Defines the panic handler that a library without `std` needs. No hook is written to panic.
 #[macro_export]
@@ -67,6 +74,7 @@ macro_rules! export_libc {
                 fn mmap(at: *mut c_void, len: usize, access: c_int, flags: c_int, file: c_int, offset: off_t) -> *mut c_void;
                 fn mmap64(at: *mut c_void, len: usize, access: c_int, flags: c_int, file: c_int, offset: off_t) -> *mut c_void;
                 fn mremap(old: *mut c_void, old_len: usize, len: usize, flags: c_int, at: *mut c_void) -> *mut c_void;
+                fn mlockall(flags: c_int) -> c_int;
                 fn munmap(start: *mut c_void, len: usize) -> c_int;
                 fn mprotect(start: *mut c_void, len: usize, access: c_int) -> c_int;
             }
@@ -88,6 +96,7 @@ macro_rules! export_libc {
                 fn seteuid(user: uid_t) -> c_int;
                 fn setreuid(real: uid_t, effective: uid_t) -> c_int;
                 fn setresuid(real: uid_t, effective: uid_t, saved: uid_t) -> c_int;
+                fn dlclose(library: *mut c_void) -> c_int;
                 fn chroot(path: *const c_char) -> c_int;
                 fn pthread_create(thread: *mut pthread_t, attributes: *const pthread_attr_t, main: ThreadMain, argument: *mut c_void) -> c_int;
             }

@@ -4,7 +4,7 @@ use core::ffi::CStr;
 use core::sync::atomic::Ordering::Relaxed;
 
 use libc::{c_char, c_int, c_void, id_t, idtype_t, pid_t, pthread_attr_t, pthread_t, rusage, siginfo_t, uid_t};
-use tailcone_core::{keeper_link, process};
+use tailcone_core::{keeper_link, log, process, stack};
 
 use crate::next;
 
@@ -42,7 +42,7 @@ exec_hooks! {
 /// If its start is readable, the string is terminated.
 unsafe fn text<'a>(string: *const c_char) -> Option<&'a CStr> {
     // SAFETY: see above.
-    tailcone_core::stack::is_readable(string.addr() as u64 & !7).then(|| unsafe { CStr::from_ptr(string) })
+    stack::is_readable(string.addr() as u64 & !7).then(|| unsafe { CStr::from_ptr(string) })
 }
 
 // libc's `execl` family calls `execve` directly, past its hook. The trampolines pass these their list as an array.
@@ -132,8 +132,21 @@ box_first_hooks! {
 pub unsafe extern "C" fn before_dlopen(path: *const c_char) -> *mut c_void {
     crate::startup::start();
     // SAFETY: `dlopen` takes null or a terminated string.
-    if let Some(path) = unsafe { text(path) }.filter(|path| path.to_bytes().contains(&b'/')) {
-        keeper_link::send_file(path);
+    if let Some(path) = unsafe { text(path) } {
+        // The hook cannot see the result, so what an earlier call loaded is found only now.
+        _ = stack::survey_modules();
+        log!(log::LIBRARIES_LOADED, "Opening {}", log::Lossy(path.to_bytes()));
+        if path.to_bytes().contains(&b'/') {
+            keeper_link::send_file(path);
+        }
     }
     next::TABLE.dlopen.load(Relaxed)
+}
+
+pub unsafe fn dlclose(library: *mut c_void) -> c_int {
+    _ = stack::survey_modules();
+    // SAFETY: the caller's contract.
+    let result = unsafe { next::dlclose(library) };
+    _ = stack::survey_modules();
+    result
 }

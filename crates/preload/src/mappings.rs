@@ -68,3 +68,16 @@ pub unsafe fn mprotect(start: *mut c_void, len: usize, access: c_int) -> c_int {
     }
     result
 }
+
+/// The kernel counts even the box's unused address space against the limit on locked memory.
+pub unsafe fn mlockall(flags: c_int) -> c_int {
+    // SAFETY: any flags are valid, and `errno` is the calling thread's own.
+    unsafe {
+        let (errno, result) = (*libc::__errno_location(), next::mlockall(flags));
+        if result == 0 || *libc::__errno_location() != libc::ENOMEM || !tailcone_core::process::shrink_box() {
+            return result;
+        }
+        *libc::__errno_location() = errno;
+        next::mlockall(flags)
+    }
+}

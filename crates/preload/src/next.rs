@@ -14,16 +14,10 @@ use libc::{
 
 use crate::life::{Strings, ThreadMain};
 
-/// The address of `name` in `scope`. A failed search leaves no trace in `dlerror`.
-pub fn look_up(scope: *mut c_void, name: &CStr) -> Option<*mut c_void> {
-    // SAFETY: both calls take only a valid handle and a terminated name.
-    unsafe {
-        let address = libc::dlsym(scope, name.as_ptr());
-        if address.is_null() {
-            libc::dlerror();
-        }
-        Some(address).filter(|address| !address.is_null())
-    }
+/// The next definition of `name`.
+pub fn look_up(name: &CStr) -> Option<*mut c_void> {
+    // SAFETY: a handle that is always valid.
+    unsafe { tailcone_core::process::look_up(libc::RTLD_NEXT, name) }
 }
 
 /// A function's name, for `dlsym`.
@@ -50,7 +44,7 @@ macro_rules! next_functions {
         pub static TABLE: Table = Table { $($name: AtomicPtr::new(stubs::$name as *mut c_void),)* };
 
         pub fn resolve() {
-            $(if let Some(address) = look_up(libc::RTLD_NEXT, crate::c_name!($name)) {
+            $(if let Some(address) = look_up(crate::c_name!($name)) {
                 TABLE.$name.store(address, Relaxed);
             })*
         }
@@ -90,6 +84,7 @@ next_functions! {
     fn mremap(old: *mut c_void, old_len: usize, len: usize, flags: c_int, at: *mut c_void) -> *mut c_void, else MAP_FAILED;
     fn munmap(start: *mut c_void, len: usize) -> c_int, else -1;
     fn mprotect(start: *mut c_void, len: usize, access: c_int) -> c_int, else -1;
+    fn mlockall(flags: c_int) -> c_int, else -1;
     fn posix_memalign(out: *mut *mut c_void, alignment: usize, size: usize) -> c_int, else libc::ENOMEM;
     fn aligned_alloc(alignment: usize, size: usize) -> *mut c_void, else null_mut();
     fn memalign(alignment: usize, size: usize) -> *mut c_void, else null_mut();
@@ -111,5 +106,6 @@ next_functions! {
     fn setresuid(real: uid_t, effective: uid_t, saved: uid_t) -> c_int, else -1;
     fn chroot(path: *const c_char) -> c_int, else -1;
     fn pthread_create(thread: *mut pthread_t, attributes: *const pthread_attr_t, main: ThreadMain, argument: *mut c_void) -> c_int, else libc::EAGAIN;
+    fn dlclose(library: *mut c_void) -> c_int, else -1;
     fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void, else null_mut();
 }

@@ -20,7 +20,7 @@ pub enum Error {
         source: io::Error,
     },
     /// The output folder could not be written to.
-    #[error("cannot write to {}: {source}; choose another folder with -o", folder.display())]
+    #[error("cannot write to {}: {source}; choose another output folder", folder.display())]
     Output {
         /// The folder.
         folder: PathBuf,
@@ -48,4 +48,10 @@ impl<T, E: Into<Box<dyn std::error::Error + Send + Sync>>> Context<T> for std::r
     fn to(self, action: impl std::fmt::Display) -> Result<T> {
         self.map_err(|source| Error::Other { action: action.to_string(), source: source.into() })
     }
+}
+
+/// The first attempt that works, or else the first error, which is about the preferred choice.
+pub fn first_success<T>(mut attempts: impl Iterator<Item = Result<T>>) -> Result<T> {
+    let first = attempts.next().unwrap_or_else(|| Err("there is no place to try").to("start"));
+    first.or_else(|error| attempts.find_map(Result::ok).ok_or(error))
 }

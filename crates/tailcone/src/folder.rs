@@ -1,23 +1,22 @@
 //! Where a run keeps its boxes and its spool.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::process::geteuid;
-use tailcone_box::layout::LEASE_FILE;
-use tailcone_box::read::Manifest;
+use tailcone_box::layout::{HELPER_LINK, LEASE_FILE, MANIFEST_FILE, WORK_FOLDER};
+use tailcone_box::read::{Manifest, spool};
 
-const MANIFEST_FILE: &str = "manifest";
+use crate::error::{Context, Result, first_success};
+
 const RUN_PREFIX: &str = "tailcone-run-";
-/// In the output folder. It holds spools, and in a container the boxes too.
-const WORK_FOLDER: &str = ".tailcone";
 
 /// The folders that may hold runs, the one for new runs first.
 pub fn homes(output: &Path) -> Vec<PathBuf> {
-    if let Some(chosen) = std::env::var_os("TAILCONE_DIR").filter(|chosen| !chosen.is_empty()) {
+    if let Some(chosen) = crate::settings::variable("TAILCONE_DIR") {
         return Vec::from_iter(std::path::absolute(chosen));
     }
     let (on_tmpfs, in_output) = (format!("/dev/shm/tailcone-{}", geteuid().as_raw()).into(), output.join(WORK_FOLDER));
@@ -46,10 +45,9 @@ pub struct RunFolder {
 }
 
 impl RunFolder {
-    /// Makes a new one in `home`.
-    pub fn create(home: &Path) -> io::Result<Self> {
+    fn create(home: &Path) -> io::Result<Self> {
         let path = home.join(format!("{RUN_PREFIX}{:016x}", RandomState::new().hash_one(())));
-        let make = || DirBuilder::new().recursive(true).mode(0o700).create(&path);
+        let make = || spool::create_folder(&path);
         // Another run that is ending may remove the empty home between the two steps.
         make().or_else(|_| make())?;
         let new_file =
@@ -58,6 +56,27 @@ impl RunFolder {
         let manifest = made.inspect_err(|_| remove(&path))?;
         manifest.lock()?;
         Ok(Self { path, manifest })
+    }
+
+    /// Opens a run that has a keeper or a living program, only to read it.
+    pub fn visit(path: &Path) -> io::Result<Self> {
+        Ok(Self { path: path.into(), manifest: File::open(path.join(MANIFEST_FILE))? })
+    }
+
+    /// Makes a run for the program in `manifest`, in the first home that will do, and completes the manifest.
+    ///
+    /// `helper` is the `tailcone` command, for programs that cannot decode for themselves.
+    pub fn for_program(manifest: &mut Manifest, helper: Option<&Path>) -> Result<Self> {
+        let homes = homes(&manifest.output);
+        let mut in_home = |home: &Path| {
+            let folder = Self::create(home)?;
+            manifest.spool = manifest.output.join(WORK_FOLDER).join(folder.path.file_name().unwrap_or_default());
+            let linked =
+                helper.map_or(Ok(()), |helper| std::os::unix::fs::symlink(helper, folder.path.join(HELPER_LINK)));
+            linked.and_then(|()| folder.write_manifest(manifest)).inspect_err(|_| remove(&folder.path))?;
+            io::Result::Ok(folder)
+        };
+        first_success(homes.iter().map(|home| in_home(home).to(format_args!("keep boxes in {}", home.display()))))
     }
 
     /// This user's runs in `home` that have no keeper. The caller becomes the keeper of each.
@@ -83,11 +102,6 @@ impl RunFolder {
         &self.path
     }
 
-    /// Where this run's spool goes, which is always on the output's file system.
-    pub fn spool_in(&self, output: &Path) -> PathBuf {
-        output.join(WORK_FOLDER).join(self.path.file_name().unwrap_or_default())
-    }
-
     /// The output folder, if the run's folder lies in it.
     pub fn output_if_inside(&self) -> Option<&Path> {
         self.path.parent().filter(|home| home.ends_with(WORK_FOLDER))?.parent()
@@ -106,6 +120,15 @@ impl RunFolder {
     /// Whether any process of the run lives, even one that has no box.
     pub fn is_leased(&self) -> bool {
         File::open(self.path.join(LEASE_FILE)).is_ok_and(|lease| lease.try_lock().is_err())
+    }
+
+    /// Deletes the spool of a run that is ending cleanly, whose processes delete the rest.
+    pub fn remove_spool(&self, spool: &Path) {
+        if spool == self.path {
+            _ = spool::delete(spool);
+        } else {
+            remove(spool);
+        }
     }
 
     /// Deletes the boxes and the spool.

@@ -1,18 +1,51 @@
-//! A flight recorder for native programs: the parts that run outside the recorded program's hot paths.
+//! A flight recorder for Rust programs: always-on events, allocation samples, logs and crash reports, in standard `.jfr`
+//! files.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/shop.rs")]
+//! ```
+//!
+//! Everything is written to a file in shared memory that outlives the process. If the program is killed, its next start
+//! or `tailcone recover` turns that into a recording. A clean exit leaves nothing behind.
+//!
+//! A library that only emits should depend on `tailcone-core`, which has all that is here except starting and dumping.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `tracing` | A layer that records spans and events |
+//! | `log` | A logger that keeps recent records at every level |
 
+mod config;
 mod error;
 mod folder;
+#[doc(hidden)]
+pub mod helper;
 mod keeper;
 #[doc(hidden)]
 pub mod launch;
+#[cfg(feature = "log")]
+mod log_bridge;
 mod output;
+mod periodic;
 mod procfs;
+mod recorder;
 #[doc(hidden)]
 pub mod recover;
 #[doc(hidden)]
 pub mod settings;
+#[cfg(feature = "tracing")]
+mod tracing_layer;
 
+pub use config::{Config, start};
 pub use error::Error;
+#[cfg(feature = "log")]
+pub use log_bridge::LogBridge;
+pub use recorder::Recorder;
+#[doc(hidden)]
+pub use tailcone_core::__private;
+pub use tailcone_core::{Allocator, Context, Event, Field, Log, MESSAGES, Mark, Timer, context, emit, log, mark};
+#[cfg(feature = "tracing")]
+pub use tracing_layer::TracingLayer;
 
 /// Writes one of tailcone's own lines to standard error, which may be closed.
 macro_rules! say {

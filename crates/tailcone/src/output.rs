@@ -25,11 +25,14 @@ pub fn stem(name: &str, pid: u32) -> String {
     format!("{}-{pid}", if name.is_empty() { "program" } else { &name })
 }
 
+fn create_private(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).create_new(true).mode(0o600).open(path)
+}
+
 /// A file in `folder` that only its owner can read, and that has no final name yet.
 pub fn draft(folder: &Path) -> Result<NamedTempFile> {
-    let open = |path: &Path| File::options().read(true).write(true).create_new(true).mode(0o600).open(path);
     let made = std::fs::create_dir_all(folder)
-        .and_then(|()| tempfile::Builder::new().prefix(".tailcone-").make_in(folder, open));
+        .and_then(|()| tempfile::Builder::new().prefix(".tailcone-").make_in(folder, create_private));
     made.map_err(|source| Error::Output { folder: folder.into(), source })
 }
 
@@ -51,6 +54,15 @@ pub fn write_recording(evidence: &Evidence, folder: &Path, stem: &str) -> Result
     let draft = draft(folder)?;
     decode(evidence, draft.as_file()).to(format_args!("write a recording to {}", folder.display()))?;
     publish(draft, folder, stem, "jfr")
+}
+
+/// Writes a recording to exactly `path`, in place of any file there, or else leaves that as it is.
+pub fn replace_recording(evidence: &Evidence, path: &Path) -> Result<()> {
+    let action = || format!("write {}", path.display());
+    let draft =
+        tempfile::Builder::new().prefix(".tailcone-").make_in(path.with_file_name(""), create_private).to(action())?;
+    decode(evidence, draft.as_file()).to(action())?;
+    draft.persist(path).map(drop).map_err(|failed| failed.error).to(action())
 }
 
 pub fn read_overview(recording: &Path) -> Result<Overview> {

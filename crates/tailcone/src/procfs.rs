@@ -30,7 +30,10 @@ impl Stat {
     /// The wait status of a process that was killed and that its parent has not collected yet. Those who may not see
     /// the status are shown 0, so a 0 says nothing.
     pub fn killed_status(&self) -> Option<i32> {
-        let has_ended = stat_field(&self.0, STAT_STATE) == Some("Z") && self.number(STAT_THREADS) == Some(1);
-        self.number(STAT_EXIT_CODE).filter(|&status| has_ended && status != 0)
+        self.number(STAT_EXIT_CODE).filter(|&status| self.has_ended() && status != 0)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        stat_field(&self.0, STAT_STATE) == Some("Z") && self.number(STAT_THREADS) == Some(1)
     }
 }

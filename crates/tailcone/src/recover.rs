@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use crate::error::{Context, Result};
 use crate::folder::{RunFolder, homes};
 use crate::keeper::{DEFAULT_SPOOL_BYTES, Keeper};
-use crate::output;
+use crate::procfs::Stat;
+use crate::{output, say};
 
 /// What became of an abandoned run.
 pub enum Recovered {
@@ -16,8 +17,27 @@ pub enum Recovered {
 }
 
 /// The runs without a keeper that may belong to the output folder `near`.
-pub(crate) fn abandoned(near: &Path) -> impl Iterator<Item = RunFolder> + use<> {
+fn abandoned(near: &Path) -> impl Iterator<Item = RunFolder> + use<> {
     homes(near).into_iter().flat_map(|home| RunFolder::abandoned(&home))
+}
+
+/// Whether there is a run without a keeper whose processes have all ended.
+pub(crate) fn is_needed(near: &Path) -> bool {
+    abandoned(near).any(|run| !run.is_leased())
+}
+
+/// Recovers such runs on behalf of a program that is starting.
+pub(crate) fn recover_and_announce(near: &Path) -> Result<()> {
+    for run in abandoned(near).filter(|run| !run.is_leased()) {
+        match recover(run, None) {
+            Ok(Recovered::Files(files)) => {
+                files.iter().for_each(|file| say!("recovered from an earlier run: {}", output::shown(file)))
+            }
+            Ok(Recovered::StillRunning(_)) => {}
+            Err(error) => say!("{error}"),
+        }
+    }
+    Ok(())
 }
 
 /// Recovers each abandoned run, into `output` or else the folder that it was to write to.
@@ -28,7 +48,7 @@ pub fn recover_all(output: Option<&Path>) -> Result<impl Iterator<Item = Result<
     Ok(runs.filter(move |run| seen.insert(run.path().to_owned())).map(move |run| recover(run, output)))
 }
 
-pub(crate) fn recover(folder: RunFolder, output: Option<&Path>) -> Result<Recovered> {
+fn recover(folder: RunFolder, output: Option<&Path>) -> Result<Recovered> {
     let mut manifest = folder.read_manifest().to(format_args!("recover {}", folder.path().display()))?;
     // A volume may be mounted elsewhere now than it was for the run.
     if let Some(moved) = folder.output_if_inside() {
@@ -39,12 +59,20 @@ pub(crate) fn recover(folder: RunFolder, output: Option<&Path>) -> Result<Recove
     }
     let mut keeper = Keeper::new(folder, manifest, DEFAULT_SPOOL_BYTES, None, None);
     keeper.observe();
-    if keeper.has_survivors() {
+    // A program has no lease while it starts.
+    if keeper.has_survivors()
+        || Stat::of(keeper.manifest.pid)
+            .is_some_and(|stat| stat.started() == keeper.manifest.started && !stat.has_ended())
+    {
         return Ok(Recovered::StillRunning(keeper.manifest.name));
     }
     let (folder, stem) = (&keeper.manifest.output, output::stem(&keeper.manifest.name, keeper.manifest.pid));
     let mut evidence = keeper.evidence(None)?;
-    evidence.notices.push((0, "the keeper died before the run was over, so this recording was recovered later".into()));
+    if keeper.manifest.is_launched {
+        evidence
+            .notices
+            .push((0, "the keeper died before the run was over, so this recording was recovered later".into()));
+    }
     let recording = output::write_recording(&evidence, folder, &stem)?;
     let mut files = vec![recording];
     let overview = output::read_overview(&files[0])?;

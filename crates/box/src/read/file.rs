@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{FlockOperation, OFlags, flock};
 
 use super::{Error, Header, Image, LiveRow, Record, Result};
-use crate::layout::{BOX_SUFFIX, BlockKind, PAGE_WORDS, header, row, segment};
+use crate::layout::{BOX_SUFFIX, BlockKind, PAGE_WORDS, header, log, segment};
+use crate::record::kind;
 
 /// No writer makes a larger block: 1 MiB.
 const MAX_BLOCK_WORDS: usize = 1 << 17;
@@ -131,23 +132,43 @@ impl BoxFile {
         Ok(())
     }
 
-    /// The records of a table block that `keep` wants and that did not change hands while they were read.
-    fn copy_table(&self, block: Block, alive: bool, keep: impl Fn(Record) -> bool) -> io::Result<Vec<u64>> {
+    /// The parts of a block that did not change hands while they were read, after its first `fixed` words.
+    ///
+    /// `parts` gives the size of each part, and whether it is wanted. A part's first two words change when it changes hands.
+    fn copy_parts(
+        &self,
+        block: Block,
+        alive: bool,
+        fixed: usize,
+        parts: impl Fn(&[u64]) -> Vec<(usize, bool)>,
+    ) -> io::Result<Vec<u64>> {
         let read = || self.read(block.start, block.words);
         let before = read()?;
         let later = if alive { Some((read()?, read()?)) } else { None };
         let (content, after) = later.as_ref().map_or((&before, &before), |(content, after)| (content, after));
-        let (mut copy, mut start) = (vec![0], 1);
-        for record in Record::all(&before[1..]) {
-            let range = start..start + record.head.words();
-            let identity = start..range.end.min(start + row::SHAPE + 1);
-            if before[identity.clone()] == after[identity] && keep(record) {
-                copy.extend(&content[range.clone()]);
+        let (mut copy, mut start) = (content[..fixed].to_vec(), fixed);
+        for (words, is_wanted) in parts(&before[fixed..]) {
+            let identity = start..start + words.min(2);
+            if is_wanted && before[identity.clone()] == after[identity] {
+                copy.extend(&content[start..start + words]);
             }
-            start = range.end;
+            start += words;
         }
         copy[0] = block.kind.head(copy.len());
         Ok(copy)
+    }
+
+    fn copy_table(&self, block: Block, alive: bool, keep: impl Fn(Record) -> bool) -> io::Result<Vec<u64>> {
+        self.copy_parts(block, alive, 1, |words| {
+            Record::all(words).map(|record| (record.head.words(), keep(record))).collect()
+        })
+    }
+
+    fn copy_log(&self, block: Block, alive: bool) -> io::Result<Vec<u64>> {
+        let is_whole = |entry: &[u64]| entry[0] != 0 && entry[0] & 1 == 0;
+        self.copy_parts(block, alive, log::ENTRY_WORDS, |words| {
+            words.chunks_exact(log::ENTRY_WORDS).map(|entry| (entry.len(), is_whole(entry))).collect()
+        })
     }
 
     fn append_facts(&self, mut words: Vec<u64>) -> Result<Image> {
@@ -171,7 +192,14 @@ impl BoxFile {
             words.extend(self.copy_segment(start, fields[segment::SEQUENCE])?.unwrap_or_default());
         }
         for &block in blocks.iter().filter(|block| block.kind == BlockKind::Live) {
-            words.extend(self.copy_table(block, alive, |record| LiveRow::parse(record).is_some())?);
+            let is_in_use = |record: Record| match record.head.kind() {
+                kind::ROW => LiveRow::parse(record).is_some(),
+                _ => record.fields.0.first().is_some_and(|&since| since != 0),
+            };
+            words.extend(self.copy_table(block, alive, is_in_use)?);
+        }
+        for &block in blocks.iter().filter(|block| block.kind == BlockKind::Log) {
+            words.extend(self.copy_log(block, alive)?);
         }
         // Facts come last, from a fresh list of blocks, so that they cover every module in the stacks above.
         self.append_facts(words)

@@ -26,6 +26,8 @@ pub struct Header {
     pub other_heap: Totals,
     pub other_mapped: Totals,
     pub reaped: u64,
+    pub image: u64,
+    pub sees_heap: bool,
     pub exec_target: String,
 }
 
@@ -54,6 +56,8 @@ impl Header {
             other_heap: at(header::OTHER_HEAP).totals().unwrap_or_default(),
             other_mapped: at(header::OTHER_MAPPED).totals().unwrap_or_default(),
             reaped: words[header::REAPED],
+            image: words[header::IMAGE],
+            sees_heap: words[header::SEES_HEAP] != 0,
             exec_target: at(header::EXEC_TARGET).text().unwrap_or_default(),
         })
     }
@@ -174,7 +178,7 @@ impl Image {
         &self.header
     }
 
-    fn blocks(&self, wanted: BlockKind) -> impl Iterator<Item = &[u64]> {
+    pub(super) fn blocks(&self, wanted: BlockKind) -> impl Iterator<Item = &[u64]> {
         let mut rest = &self.words[header::FIELDS..];
         let blocks = std::iter::from_fn(move || {
             let (kind, words) = BlockKind::parse(*rest.first()?).filter(|&(_, words)| words > 0)?;
@@ -185,7 +189,7 @@ impl Image {
         blocks.filter(move |&(kind, _)| kind == wanted).map(|(_, block)| block)
     }
 
-    fn records(&self, kind: BlockKind) -> impl Iterator<Item = Record<'_>> {
+    pub(super) fn records(&self, kind: BlockKind) -> impl Iterator<Item = Record<'_>> {
         self.blocks(kind).flat_map(|block| Record::all(&block[1..]))
     }
 

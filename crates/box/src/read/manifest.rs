@@ -13,6 +13,8 @@ pub struct Manifest {
     pub started: u64,
     /// The clocks when it was started.
     pub clock: ClockPair,
+    /// Whether `tailcone run` started it.
+    pub is_launched: bool,
     /// The name that it was started by, without folders.
     pub name: String,
     /// Its file.
@@ -28,8 +30,10 @@ impl Manifest {
     pub fn to_bytes(&self) -> Vec<u8> {
         let paths = [&self.executable, &self.output, &self.spool].map(|path| path.as_os_str().as_encoded_bytes());
         let texts = std::iter::once(self.name.as_bytes()).chain(paths).flat_map(encode_text);
-        let words =
-            [MAGIC, VERSION, self.pid.into(), self.started].into_iter().chain(self.clock.to_words()).chain(texts);
+        let words = [MAGIC, VERSION, self.pid.into(), self.started, self.is_launched.into()]
+            .into_iter()
+            .chain(self.clock.to_words())
+            .chain(texts);
         words.flat_map(u64::to_le_bytes).collect()
     }
 
@@ -41,6 +45,7 @@ impl Manifest {
             Some(Self {
                 pid: fields.word()? as u32,
                 started: fields.word()?,
+                is_launched: fields.word()? != 0,
                 clock: fields.clock()?,
                 name: fields.text()?,
                 executable: fields.path()?,

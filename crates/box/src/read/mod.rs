@@ -3,16 +3,20 @@
 //! A box is read with `pread`, never mapped, so that no program can fault or swell its reader. Every size in it is
 //! checked before use.
 
+mod activity;
 mod file;
 mod image;
 mod manifest;
 mod records;
 pub mod spool;
+mod types;
 
+pub use activity::{Context, Level, LogEntry, Mark};
 pub use file::BoxFile;
 pub use image::{Header, Image, LiveRow, Module, Program, Segment};
 pub use manifest::Manifest;
 pub use records::{Fields, Record};
+pub use types::{EventField, EventType};
 
 /// Why a box, spool or manifest could not be read.
 #[derive(Debug, thiserror::Error)]

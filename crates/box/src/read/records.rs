@@ -1,8 +1,9 @@
+use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use crate::record::{ClockPair, Head, Totals, text_words};
+use crate::record::{ClockPair, Head, TEXT_CUT, ThreadName, Totals, text_words};
 
 /// One record, whole.
 #[derive(Clone, Copy)]
@@ -47,15 +48,33 @@ impl<'a> Fields<'a> {
     /// The next text, as it was stored.
     #[inline]
     pub fn bytes(&mut self) -> Option<&'a [u8]> {
-        let len = *self.0.first()? as usize;
+        let len = (*self.0.first()? & !TEXT_CUT) as usize;
         let bytes = bytemuck::cast_slice(&self.0[1..]).get(..len)?;
         self.0 = &self.0[text_words(len)..];
         Some(bytes)
     }
 
-    /// The next text.
+    /// The next text, ending in an ellipsis if it was cut.
+    #[inline]
+    pub fn str(&mut self) -> Option<Cow<'a, str>> {
+        let is_cut = self.0.first()? & TEXT_CUT != 0;
+        let bytes = self.bytes()?;
+        let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
+        Some(if is_cut { text + "…" } else { text })
+    }
+
+    /// The same, owned.
     pub fn text(&mut self) -> Option<String> {
-        self.bytes().map(|bytes| String::from_utf8_lossy(bytes).into())
+        self.str().map(Into::into)
+    }
+
+    /// The next thread.
+    pub fn thread(&mut self) -> Option<ThreadName> {
+        self.array().map(|[head, first_ticks, name @ ..]: [u64; ThreadName::WORDS]| ThreadName {
+            id: Head(head).detail(),
+            first_ticks,
+            name,
+        })
     }
 
     /// The next text, as a path.

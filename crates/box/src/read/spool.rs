@@ -6,11 +6,11 @@
 use std::collections::VecDeque;
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, BufReader, Read};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use super::{Error, Fields, Image, Result, check_signature};
-use crate::layout::{MAGIC, VERSION};
+use crate::layout::{IGNORE_FILE, MAGIC, VERSION, WORK_FOLDER};
 use crate::record::{ClockPair, encode_text};
 
 /// The spool is dropped a file at a time, so it always holds at least 15/16 of its size.
@@ -111,6 +111,11 @@ impl SpoolWriter {
         self.append(EntryKind::Recorded, 0, &[])
     }
 
+    /// Whether somebody has deleted the spool since this was last asked. It then starts again.
+    pub fn take_deletion(&mut self) -> bool {
+        self.newest.take_if(|file| file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)).is_some()
+    }
+
     fn path(&self, number: u64) -> PathBuf {
         self.folder.join(format!("{number}.{SUFFIX}"))
     }
@@ -131,7 +136,7 @@ impl SpoolWriter {
 
     fn start_file(&mut self) -> io::Result<()> {
         let number = self.files.back().map_or(0, |&(number, _)| number + 1);
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        create_folder(&self.folder)?;
         let path = self.path(number);
         self.newest = Some(OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?);
         self.files.push_back((number, 0));
@@ -148,6 +153,20 @@ impl SpoolWriter {
         *size += size_of_val(words) as u64;
         Ok(())
     }
+}
+
+/// Makes a private folder for a run or its spool, unless it is there.
+pub fn create_folder(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    if folder.parent().is_some_and(|home| home.ends_with(WORK_FOLDER)) {
+        _ = fs::write(folder.join(IGNORE_FILE), "*\n");
+    }
+    Ok(())
+}
+
+/// Deletes the files of the spool in `folder`.
+pub fn delete(folder: &Path) -> io::Result<()> {
+    numbered_files(folder).into_iter().try_for_each(|(_, path)| fs::remove_file(path))
 }
 
 fn numbered_files(folder: &Path) -> Vec<(u64, PathBuf)> {

@@ -4,12 +4,15 @@
 //! when new, so that memory wiped by `fork` is a valid fresh state. The program steers by its private copies and never
 //! by the box's words, so a damaged box cannot send it astray.
 
+mod cursor;
+pub mod log;
 mod region;
 mod ring;
 mod table;
 
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+pub use cursor::Cursor;
 pub use region::{Birth, Region};
 pub use ring::{Lane, Pool};
 pub use table::Table;

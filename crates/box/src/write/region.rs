@@ -7,7 +7,7 @@
 use core::ffi::CStr;
 use core::ptr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicPtr, AtomicUsize};
+use core::sync::atomic::{AtomicPtr, AtomicU64};
 
 use rustix::fd::{AsFd, BorrowedFd};
 use rustix::fs::{self, AtFlags, FallocateFlags, FlockOperation, Mode, OFlags};
@@ -35,6 +35,8 @@ pub struct Birth {
     pub parent: u32,
     /// See [`header::STARTED`].
     pub started: u64,
+    /// See [`header::IMAGE`].
+    pub image: u64,
     /// The clocks now.
     pub clock: ClockPair,
 }
@@ -43,14 +45,14 @@ pub struct Birth {
 #[derive(Default)]
 pub struct Region {
     base: AtomicPtr<Word>,
-    capacity_words: AtomicUsize,
-    top: AtomicUsize,
+    /// `end of the mapping << 32 | end of the last block`, in words. They change together.
+    extent: AtomicU64,
 }
 
 impl Region {
     /// A region with no box yet.
     pub const fn new() -> Self {
-        Self { base: AtomicPtr::new(ptr::null_mut()), capacity_words: AtomicUsize::new(0), top: AtomicUsize::new(0) }
+        Self { base: AtomicPtr::new(ptr::null_mut()), extent: AtomicU64::new(0) }
     }
 
     /// Makes a box of at most `max_bytes` in `folder`. It gets its final name only after `prepare` has run, so no
@@ -93,14 +95,20 @@ impl Region {
                 .inspect_err(|_| _ = mm::munmap(base, words * 8))?;
             base
         };
-        self.capacity_words.store(words, Relaxed);
-        self.top.store(PAGE_WORDS, Relaxed);
+        self.extent.store((words << 32 | PAGE_WORDS) as u64, Relaxed);
         self.base.store(base.cast(), Release);
         if let Some(page) = self.header() {
             fill(page, header::MAGIC, [MAGIC, VERSION, birth.id, birth.pid.into(), birth.parent.into(), birth.started]);
             fill(page, header::BIRTH, birth.clock.to_words());
+            fill(page, header::IMAGE, [birth.image]);
         }
         Ok(())
+    }
+
+    /// Deletes the box's file. The process goes on writing to it, for nobody.
+    pub fn unlink(&self, folder: BorrowedFd) -> Result<()> {
+        let name = file_name(self.header().ok_or(Errno::NOENT)?[header::ID].load(Relaxed), BOX_SUFFIX);
+        fs::unlinkat(folder, CStr::from_bytes_until_nul(&name).unwrap_or_default(), AtFlags::empty())
     }
 
     /// The first page, once the box exists.
@@ -132,19 +140,32 @@ impl Region {
         }
     }
 
+    /// Gives up all but a little of the room that the box has to grow.
+    pub fn shrink(&self) -> Option<()> {
+        const KEPT_WORDS: u64 = 128 * PAGE_WORDS as u64;
+        let new_end = |extent: u64| Some(u64::from(extent as u32) + KEPT_WORDS).filter(|&end| end < extent >> 32);
+        let before = self
+            .extent
+            .fetch_update(Relaxed, Relaxed, |extent| Some(new_end(extent)? << 32 | u64::from(extent as u32)))
+            .ok()?;
+        let (start, end) = (new_end(before)? as usize, (before >> 32) as usize);
+        // SAFETY: no block lies in the range, and none can be carved from it any more.
+        unsafe { mm::munmap(self.base.load(Relaxed).add(start).cast(), (end - start) * 8) }.ok()
+    }
+
     /// A new zeroed block of at least `words`, or `None` when the box or its file system is full.
     pub fn carve(&self, kind: BlockKind, words: usize) -> Option<&'static [Word]> {
         let (page, words) = (self.header()?, words.checked_next_multiple_of(PAGE_WORDS)?);
-        let capacity = self.capacity_words.load(Relaxed);
-        let start =
-            self.top.fetch_update(Relaxed, Relaxed, |top| top.checked_add(words).filter(|&end| end <= capacity));
-        let (start, end) = start.ok().map(|start| (start, start + words))?;
+        let grow =
+            |extent: u64| (words as u64 <= (extent >> 32) - u64::from(extent as u32)).then(|| extent + words as u64);
+        let before = self.extent.fetch_update(Relaxed, Relaxed, grow).ok()?;
+        let (start, end) = (before as u32 as usize, before as u32 as usize + words);
         // SAFETY: the range lies in the mapping and is this call's alone. It is backed before the slice is made.
         let block = unsafe {
             let first = self.base.load(Relaxed).add(start);
             if end > FIRST_EXTENT_WORDS && back(first, words).is_err() {
                 // If another block was carved meanwhile, this one stays a hole, which readers step over.
-                _ = self.top.compare_exchange(end, start, Relaxed, Relaxed);
+                _ = self.extent.compare_exchange(before + words as u64, before, Relaxed, Relaxed);
                 return None;
             }
             core::slice::from_raw_parts(first, words)

@@ -13,17 +13,22 @@ use crate::record::ClockPair;
 
 type Segment = [Word; segment::WORDS];
 
-/// 16 MiB of events.
-const MAX_SEGMENTS: usize = 512;
+/// 32 MiB of events.
+const MAX_SEGMENTS: usize = 1024;
 const ONE_EVENT: u64 = 1 << 32;
 
 /// All the segments of one box.
 pub struct Pool {
     segments: [AtomicPtr<Segment>; MAX_SEGMENTS],
-    /// When each segment was sealed, or 0 while a lane has it. Whoever swaps it to 0 owns the segment.
-    sealed_at: [AtomicU64; MAX_SEGMENTS],
+    /// A queue of the sealed segments, with room for all. The `n`th to be sealed is `n << 16 | slot`, at `n` modulo the
+    /// length, counting from 1.
+    sealed: [AtomicU64; MAX_SEGMENTS],
+    /// How many have been put in the queue, or one less. Whoever finds it behind moves it on.
+    put: AtomicU64,
+    /// How many have been taken. Whoever raises it owns that segment.
+    taken: AtomicU64,
     claimed_slots: AtomicUsize,
-    /// Numbers both uses and sealings.
+    /// Numbers lanes and uses of segments.
     counter: AtomicU64,
 }
 
@@ -38,7 +43,9 @@ impl Pool {
     pub const fn new() -> Self {
         Self {
             segments: [const { AtomicPtr::new(core::ptr::null_mut()) }; MAX_SEGMENTS],
-            sealed_at: [const { AtomicU64::new(0) }; MAX_SEGMENTS],
+            sealed: [const { AtomicU64::new(0) }; MAX_SEGMENTS],
+            put: AtomicU64::new(0),
+            taken: AtomicU64::new(0),
             claimed_slots: AtomicUsize::new(0),
             counter: AtomicU64::new(0),
         }
@@ -60,11 +67,14 @@ impl Pool {
 
     fn take_oldest(&self, acceptable: impl Fn(&Segment) -> bool) -> Option<usize> {
         loop {
-            let slots = self.sealed_at.iter().take(self.claimed_slots.load(Relaxed));
-            let sealed = slots.map(|at| at.load(Acquire)).enumerate().filter(|&(_, at)| at != 0);
-            let (slot, at) = sealed.min_by_key(|&(_, at)| at)?;
+            let taken = self.taken.load(Acquire);
+            let entry = self.sealed[(taken + 1) as usize % MAX_SEGMENTS].load(Acquire);
+            if entry >> 16 <= taken {
+                return None;
+            }
+            let slot = usize::from(entry as u16);
             self.segment(slot).filter(|words| acceptable(words))?;
-            if self.sealed_at.get(slot)?.compare_exchange(at, 0, AcqRel, Relaxed).is_ok() {
+            if self.taken.compare_exchange(taken, taken + 1, AcqRel, Relaxed).is_ok() {
                 return Some(slot);
             }
         }
@@ -82,10 +92,16 @@ impl Pool {
     }
 
     fn seal(&self, slot: usize, region: &Region) {
-        if let Some((words, sealed_at)) = self.segment(slot).zip(self.sealed_at.get(slot)) {
-            words[segment::SEALED].store(1, Release);
-            sealed_at.store(self.next_number(), Release);
-            region.count(header::SEALED, 1);
+        let Some(words) = self.segment(slot) else { return };
+        words[segment::SEALED].store(1, Release);
+        loop {
+            let number = self.put.load(Acquire) + 1;
+            let fill = |entry: u64| (entry >> 16 < number).then_some(number << 16 | slot as u64);
+            let is_in = self.sealed[number as usize % MAX_SEGMENTS].fetch_update(AcqRel, Acquire, fill).is_ok();
+            self.put.fetch_max(number, AcqRel);
+            if is_in {
+                return region.count(header::SEALED, 1);
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Times tailcone beside its peers. Run it with `./scripts/bench [PART]...`.
 
 mod allocation;
+mod events;
 mod launcher;
 mod measure;
 mod stacks;
@@ -12,6 +13,8 @@ const PARTS: &[(&str, fn())] = &[
     ("malloc", allocation::malloc_and_free),
     ("programs", allocation::real_programs),
     ("stacks", stacks::walks),
+    ("events", events::events),
+    ("crate", events::rest_of_crate),
     ("start", launcher::start_up),
     ("keeper", launcher::keeper),
 ];

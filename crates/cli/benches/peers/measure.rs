@@ -47,9 +47,13 @@ pub fn rounds<T, const N: usize>(
     figures
 }
 
-/// The number after `figure` in a program's output.
+/// The number after `label` in a program's output.
+pub fn labelled(stdout: &str, label: &str) -> Option<f64> {
+    stdout.lines().find_map(|line| line.strip_prefix(label)?.trim().parse().ok())
+}
+
 pub fn figure_in(stdout: &str) -> Option<f64> {
-    stdout.lines().find_map(|line| line.strip_prefix("figure ")?.parse().ok())
+    labelled(stdout, "figure")
 }
 
 pub fn figure_of(command: &mut Command) -> Option<f64> {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { LIVE_BLOCK = 4000, LIVE_BLOCKS = (1 << 30) / LIVE_BLOCK, WINDOW = 256, SIZES = 1024, ROUNDS = 10, MAX_THREADS = 8 };
+enum { LIVE_BLOCK = 4000, LIVE_BLOCKS = (1 << 30) / LIVE_BLOCK, WINDOW = 256, ROUNDS = 10, MAX_THREADS = 8 };
 
 static void *volatile live[LIVE_BLOCKS];
 static long pairs;
@@ -23,17 +23,17 @@ static int ascending(const void *left, const void *right) {
 // Each block lives for a while, so that addresses and sizes vary as a program's do.
 static void *churn(void *median) {
     void *volatile window[WINDOW] = {0};
-    size_t sizes[SIZES];
+    size_t sizes[WINDOW];
     double rounds[ROUNDS];
     unsigned seed = 1;
-    for (int index = 0; index < SIZES; index++) sizes[index] = index < WINDOW ? 16 + (size_t)rand_r(&seed) % 241 : sizes[index % WINDOW];
+    for (int index = 0; index < WINDOW; index++) sizes[index] = 16 + (size_t)rand_r(&seed) % 241;
     for (int round = 0; round < ROUNDS; round++) {
         pthread_barrier_wait(&round_start);
         const long count = pairs / ROUNDS;
         const double start = now();
         for (long pair = 0; pair < count; pair++) {
             free(window[pair & (WINDOW - 1)]);
-            window[pair & (WINDOW - 1)] = malloc(sizes[pair & (SIZES - 1)]);
+            window[pair & (WINDOW - 1)] = malloc(sizes[pair & (WINDOW - 1)]);
         }
         rounds[round] = (now() - start) / (double)count;
     }

@@ -1,14 +1,22 @@
 //! One file for each subcommand.
 
+mod config;
 mod recover;
 mod report;
 mod run;
+
+const LIBRARIES: tailcone::launch::Libraries = tailcone::launch::Libraries {
+    recorder: include_bytes!(concat!(env!("OUT_DIR"), "/libtailcone.so")),
+    cxx_operators: include_bytes!(concat!(env!("OUT_DIR"), "/libtailcone_cxx.so")),
+    header: tailcone_preload::HEADER,
+};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     Run(run::Run),
     Report(report::Report),
     Recover(recover::Recover),
+    Config(config::Config),
 }
 
 /// Why a subcommand gave up, and the status to exit with.
@@ -31,6 +39,7 @@ impl Command {
         match self {
             Self::Run(command) => command.execute(),
             Self::Report(command) => command.execute(),
+            Self::Config(command) => command.execute(),
             Self::Recover(command) => command.execute(),
         }
     }

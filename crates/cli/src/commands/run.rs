@@ -3,14 +3,10 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use tailcone::Error;
-use tailcone::launch::{DEFAULT_SPOOL_BYTES, Launch, Libraries};
+use tailcone::launch::{DEFAULT_SPOOL_BYTES, Launch};
 
-use super::{Failure, Outcome};
+use super::{Failure, LIBRARIES, Outcome};
 
-const LIBRARIES: Libraries = Libraries {
-    recorder: include_bytes!(concat!(env!("OUT_DIR"), "/libtailcone.so")),
-    cxx_operators: include_bytes!(concat!(env!("OUT_DIR"), "/libtailcone_cxx.so")),
-};
 const MIN_SPOOL_BYTES: u64 = 1_000_000;
 
 /// Record a program and its children into DIR/PROGRAM-PID.jfr
@@ -23,6 +19,9 @@ pub struct Run {
     /// The folder for the recording and any crash reports
     #[arg(short, long, value_name = "DIR", default_value = ".")]
     output: PathBuf,
+    /// The settings to start from
+    #[arg(long = "settings", value_name = "default|profile|FILE.jfc")]
+    preset: Option<PathBuf>,
     /// Change a setting, such as 'tailcone#stackDepth=256'; may be repeated
     #[arg(long = "set", value_name = "EVENT#SETTING=VALUE")]
     settings: Vec<String>,
@@ -45,10 +44,11 @@ fn spool_size(text: &str) -> Result<u64, &'static str> {
 
 impl Run {
     pub fn execute(self) -> Outcome {
-        let Self { output, settings, max_size, quiet, command } = self;
+        let Self { output, preset, settings, max_size, quiet, command } = self;
         let launch = Launch {
             command,
             output,
+            preset,
             settings,
             spool_bytes: max_size.unwrap_or(DEFAULT_SPOOL_BYTES),
             quiet,

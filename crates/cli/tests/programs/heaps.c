@@ -67,11 +67,17 @@ static void exhaust(void) {
 
 // Writes far more events than a box or a small spool holds, slowly enough for the keeper.
 static void flood(void) {
-    enum { EVENTS = 100000 };
+    enum { EVENTS = 200000 };
     for (size_t index = 0; index < EVENTS; index++) {
         free(at_depth(30, MIB + index));
         if (index % 2000 == 0) usleep(10000);
     }
+}
+
+static void lock(void) {
+    const struct rlimit limit = {.rlim_cur = 8 * MIB, .rlim_max = 8 * MIB};
+    CHECK(setrlimit(RLIMIT_MEMLOCK, &limit) == 0 && setuid(65534) == 0 && mlockall(MCL_CURRENT) == 0);
+    kept(MIB);
 }
 
 int main(int count, char **arguments) {
@@ -79,6 +85,7 @@ int main(int count, char **arguments) {
     if (is(arguments[1], "vast")) vast();
     if (is(arguments[1], "small")) small_blocks();
     if (is(arguments[1], "exhaust")) exhaust();
+    if (is(arguments[1], "lock")) lock();
     if (is(arguments[1], "flood")) flood();
     if (is(arguments[1], "deep")) free(at_depth(300, 5 * MIB));
     if (is(arguments[1], "crowd")) run_threads(600, named_worker);

@@ -1,6 +1,5 @@
 // Allocates at the end of random paths through every kind of frame. For each block it prints the size and the stack that
 // libgcc's unwinder sees: an offset for each frame of this program, and "-" for any other.
-#include <alloca.h>
 #include <dlfcn.h>
 #include <unwind.h>
 
@@ -41,7 +40,7 @@ SITE static void plain(void) {
 }
 
 SITE static void with_alloca(void) {
-    used(alloca(1 + (size_t)rand_r(&seed) % 3000));
+    used(__builtin_alloca(1 + (size_t)rand_r(&seed) % 3000));
     step();
     used(NULL);
 }
@@ -57,7 +56,7 @@ SITE static void with_huge_frame(void) {
 SITE static void realigned(void) {
     __attribute__((aligned(256))) char frame[256];
     used(frame);
-    used(alloca(1 + (size_t)rand_r(&seed) % 300));
+    used(__builtin_alloca(1 + (size_t)rand_r(&seed) % 300));
     step();
     used(frame);
 }

@@ -14,17 +14,17 @@ fn mistakes_are_named_and_nothing_runs() {
         (&[][..], &["no-such-program"][..], 127, "cannot run no-such-program: no such program"),
         (&[], &["./plain"], 126, "cannot run ./plain: Permission denied"),
         (&["-o", "/proc/nowhere"], &touch, 125, "cannot write to /proc/nowhere"),
-        (&["-o", "plain"], &touch, 125, "choose another folder with -o"),
+        (&["-o", "plain"], &touch, 125, "choose another output folder"),
         (&["--set", "LiveMemory#enabled=false"], &touch, 125, "did you mean tailcone.LiveMemory?"),
         (&["--set", "tailcone#stakDepth=9"], &touch, 125, "did you mean stackDepth?"),
-        (&["--set", "tailcone.LiveMemory#enabled=maybe"], &touch, 125, "enabled takes true or false"),
+        (&["--set", "tailcone.LiveMemory#enabled=maybe"], &touch, 125, "expected true or false"),
         (&["--set", "enabled"], &touch, 125, "expected EVENT#SETTING=VALUE"),
         (&["--max-size", "lots"], &touch, 2, "such as 250MB"),
     ] {
         let output = scene.command(TAILCONE).arg("run").args(options).args(command).output().unwrap();
         assert_contains(&String::from_utf8_lossy(&output.stderr), message);
         assert_eq!(output.status.code(), Some(status), "{message}");
-        assert!(!scene.path("ran").exists() && scene.path("boxes").read_dir().into_iter().flatten().next().is_none());
+        assert!(!scene.path("ran").exists() && scene.is_tidy());
     }
 }
 

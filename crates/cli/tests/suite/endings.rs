@@ -37,7 +37,7 @@ fn an_exit_keeps_its_status_and_gets_no_report() {
             (Some(status), "exit", status.into())
         );
         assert!(run.crash_reports.is_empty() && scene.outputs("").is_empty());
-        assert!(scene.path("boxes").read_dir().unwrap().next().is_none());
+        assert!(scene.is_tidy());
         check_holders(&run);
     }
 }
@@ -113,7 +113,7 @@ fn a_run_whose_keeper_was_killed_too_is_recovered_with_its_end_unknown() {
         assert_eq!((exit.text("cause"), exit.number("status")), ("unknown", UNKNOWN_STATUS));
         check_holders(&run);
         check_report(&run, "nobody saw how");
-        assert!(scene.path("boxes").read_dir().unwrap().next().is_none());
+        assert!(scene.is_tidy());
     }
 }
 

@@ -3,10 +3,15 @@
 
 mod allocation;
 mod bad_input;
+mod c_api;
 mod endings;
+mod events;
+mod linked;
 mod live_memory;
+mod logs;
 mod other_readers;
 mod processes;
+mod settings;
 mod spool;
 mod stacks;
 mod support;

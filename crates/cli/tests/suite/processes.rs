@@ -69,7 +69,7 @@ fn a_daemon_that_lives_on_gets_a_later_recording() {
     let later = Events::read(&eventually("the later recording", || scene.outputs(".later.jfr").pop()));
     assert_eq!(later.held_by("childs_own"), 30 * MIB);
     assert_ne!(later.only("tailcone.Exit").number("pid"), run.events.only("tailcone.Exit").number("pid"));
-    eventually("the clean-up", || scene.path("boxes").read_dir().unwrap().next().is_none().then_some(()));
+    eventually("the clean-up", || scene.is_tidy().then_some(()));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use crate::support::{Events, MIB, Scene, Started, eventually, kill};
 
 const UNTHROTTLED: [&str; 2] = ["--set", "jdk.ObjectAllocationInNewTLAB#throttle=off"];
-const EVENTS: i64 = 100_000;
+const EVENTS: i64 = 200_000;
 
 /// Checks that the events that are present and those that are said to be missing add up, and gives the first's numbers.
 fn check_accounts(events: &Events) -> Vec<i64> {
@@ -21,7 +21,7 @@ fn check_accounts(events: &Events) -> Vec<i64> {
 fn the_keeper_saves_more_than_a_box_holds() {
     let scene = Scene::new();
     let run = scene.run(&UNTHROTTLED, scene.build("heaps.c", &[]), &["flood"]).succeeded();
-    assert!(check_accounts(&run.events).len() > 70_000);
+    assert!(check_accounts(&run.events).len() > 140_000);
 }
 
 #[test]

@@ -134,3 +134,33 @@ fn programs_with_another_libc_or_a_sanitizer_still_run() {
         assert_eq!((run.status.code(), run.stderr.as_str()), (Some(3), ""), "{program}");
     }
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_program_that_makes_its_own_group_keeps_the_terminal() {
+    let scene = Scene::new();
+    let tmux = |arguments: &[&str]| stdout_of(scene.command("tmux").args(["-S", "tmux.socket"]).args(arguments));
+    let shows = |text: &str| eventually(text, || tmux(&["capture-pane", "-p"]).contains(text).then_some(()));
+    tmux(&["new-session", "-d", "timeout --foreground -s KILL 100 bash --norc"]);
+    tmux(&[
+        "send-keys",
+        &format!("{TAILCONE} run -q -o out timeout 50 sh -c 'read x; echo got $x; sleep 50'; echo"),
+        "Enter",
+        "hello",
+        "Enter",
+    ]);
+    shows("got hello");
+    tmux(&["send-keys", "C-c"]);
+    eventually("the recording", || scene.outputs(".jfr").pop());
+    tmux(&["send-keys", "echo status $((6 * 7))", "Enter"]);
+    shows("status 42");
+    tmux(&["kill-server"]);
+}
+
+#[test]
+#[ignore = "needs root's rights"]
+fn a_program_can_still_lock_all_its_memory_under_the_usual_limit() {
+    let scene = Scene::new();
+    let run = scene.run(&[], scene.build("heaps.c", &[]), &["lock"]).succeeded();
+    assert_eq!(run.events.held_by("kept"), crate::support::MIB);
+}

@@ -3,11 +3,15 @@
 //! Each function here wraps one call to a real allocator. An allocation that is not sampled costs a subtraction and two
 //! branches, and freeing it costs one load and a branch.
 
+mod allocator;
 mod blocks;
 pub mod mappings;
 mod rows;
 mod sampler;
 mod throttle;
+
+pub use allocator::{Allocator, is_beside_preload, mute_preload_with};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub(crate) use rows::publish_inherited;
 pub(crate) use sampler::Sampler;
@@ -16,10 +20,11 @@ pub use tailcone_box::record::EntryPoint;
 use tailcone_box::record::kind;
 use tailcone_box::write::fill;
 
-use crate::recorder::{CONFIG, RECORDER, Recorder};
+use crate::recorder::{CONFIG, RECORDER, Recorder, stack_words};
 use crate::settings::{Settings, event};
+use crate::stack::Floor;
 use crate::thread::Thread;
-use crate::{arch, clock, stack};
+use crate::{arch, clock, log, stack};
 use rows::Row;
 
 /// The size of a page.
@@ -27,6 +32,8 @@ pub const PAGE_BYTES: usize = arch::PAGE_BYTES as usize;
 
 /// The head, the time and two numbers.
 const FIELD_WORDS: usize = 4;
+
+static SEES_HEAP: AtomicBool = AtomicBool::new(false);
 
 /// How much of an event is wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -110,12 +117,13 @@ fn allocate_over_budget(
 ) -> *mut u8 {
     let sampler = &Thread::current().sampler;
     sampler.refund(size as u64);
+    sees_heap();
     let block = allocator();
     if block.is_null() {
-        return failed(size, entry_point, alignment);
+        return Floor::here(|floor| record_failure(floor, size, entry_point, alignment));
     }
     if let Some(weight) = sampler.spend(size as u64) {
-        sample_block(block.addr() as u64, entry_point, size as u64, weight);
+        Floor::here(|floor| sample_block(floor, block.addr() as u64, entry_point, size as u64, weight));
     }
     block
 }
@@ -173,31 +181,57 @@ fn resize_sampled(
 #[cold]
 #[inline(never)]
 pub fn failed(size: usize, entry_point: EntryPoint, alignment: usize) -> *mut u8 {
-    let detail = Config::get().map_or(Detail::Off, |config| config.failures);
+    Floor::here(|floor| record_failure(floor, size, entry_point, alignment))
+}
+
+#[inline(never)]
+fn record_failure(floor: Floor, size: usize, entry_point: EntryPoint, alignment: usize) -> *mut u8 {
+    let detail = Config::get().filter(|_| !is_muted()).map_or(Detail::Off, |config| config.failures);
     // An allocator may answer a request for nothing with null.
     if size != 0
         && detail != Detail::Off
         && let Some(recorder) = Recorder::open()
-        && let Some(turn) = recorder.lanes.rare_turn(recorder, FIELD_WORDS + stack_words())
+        && let now = clock::ticks()
+        && let Some(turn) = recorder.lanes.rare_turn(recorder, now, FIELD_WORDS + stack_words())
     {
-        fill(turn.room, 1, [clock::ticks(), size as u64, alignment as u64]);
+        fill(turn.room, 1, [now, size as u64, alignment as u64]);
         let stack = turn.room.get(FIELD_WORDS..).filter(|_| detail == Detail::Full);
-        let frames = stack.map_or(0, stack::capture);
+        let frames = stack.map_or(0, |stack| stack::capture_above(floor, stack));
         turn.publish(kind::ALLOCATION_FAILURE, entry_point as u32, FIELD_WORDS + frames);
+        log!(log::FAILED_ALLOCATIONS, "{} of {size} bytes failed", entry_point.name());
     }
     // Callers return this as their own result, which keeps the call out of their common path.
     core::hint::black_box(core::ptr::null_mut())
 }
 
-fn stack_words() -> usize {
-    CONFIG.get().map_or(0, |config| config.stack_depth + 1)
+/// Has the calling thread's allocations pass unrecorded, or recorded again, because another copy of the recorder is
+/// recording them. Blocks that are freed are still seen.
+#[inline]
+pub fn mute(is_muted: bool) {
+    Thread::current().sampler.mute(is_muted);
+}
+
+fn is_muted() -> bool {
+    Thread::current().sampler.is_muted()
+}
+
+/// Notes that every allocation of the process is seen, so that having no sample means holding next to nothing.
+pub fn sees_heap() {
+    if !SEES_HEAP.load(Relaxed) {
+        SEES_HEAP.store(true, Relaxed);
+        publish_sees_heap();
+    }
+}
+
+fn publish_sees_heap() {
+    RECORDER.region.count(header::SEES_HEAP, SEES_HEAP.load(Relaxed).into());
 }
 
 #[inline(never)]
-fn sample_block(address: u64, entry_point: EntryPoint, size: u64, weight: u64) {
+fn sample_block(floor: Floor, address: u64, entry_point: EntryPoint, size: u64, weight: u64) {
     let Some(config) = Config::get() else { return };
-    let Some(weight) = throttle::admit(config, weight) else { return };
-    if let Some(row) = record(config, entry_point, size, Some(weight)) {
+    let Some(weight) = throttle::admit(config, floor, weight) else { return };
+    if let Some(row) = record(config, floor, entry_point, size, Some(weight)) {
         // An entry here is stale: its block was freed by a way that the recorder cannot see.
         if let Some(stale) = blocks::take(address) {
             stale.release();
@@ -208,23 +242,26 @@ fn sample_block(address: u64, entry_point: EntryPoint, size: u64, weight: u64) {
 
 /// Takes the stack once, for the event if there is a `weight`, and for the row that it gives if live memory is on.
 #[inline(always)]
-fn record(config: &Config, entry_point: EntryPoint, size: u64, weight: Option<u64>) -> Option<Row> {
+fn record(config: &Config, floor: Floor, entry_point: EntryPoint, size: u64, weight: Option<u64>) -> Option<Row> {
     let detail = weight.map_or(Detail::Off, |weight| if weight == size { config.large_blocks } else { config.samples });
     if detail == Detail::Off && !config.tracks_live_memory {
         return None;
     }
-    let recorder = Recorder::open()?;
-    let Some(turn) = recorder.lanes.turn(recorder, FIELD_WORDS + stack_words()) else {
+    let (recorder, now) = (Recorder::open()?, clock::ticks());
+    let Some(turn) = recorder.lanes.turn(recorder, now, FIELD_WORDS + stack_words()) else {
         return config.other_rows.acquire(entry_point).filter(|_| config.tracks_live_memory);
     };
     let stack = turn.room.get(FIELD_WORDS..)?;
-    let frames =
-        if detail == Detail::Full || config.tracks_live_memory { stack.get(..stack::capture(stack))? } else { &[] };
+    let frames = if detail == Detail::Full || config.tracks_live_memory {
+        stack.get(..stack::capture_above(floor, stack))?
+    } else {
+        &[]
+    };
     let row = config
         .tracks_live_memory
         .then(|| Row::acquire(entry_point, frames).or_else(|| config.other_rows.acquire(entry_point)));
     if let Some(weight) = weight.filter(|_| detail != Detail::Off) {
-        fill(turn.room, 1, [clock::ticks(), size, weight]);
+        fill(turn.room, 1, [now, size, weight]);
         turn.publish(
             kind::ALLOCATION,
             entry_point as u32,

@@ -215,6 +215,7 @@ impl OtherRows {
 
 /// Mirrors every row into a new box. No thread can make a row meanwhile, since the box is not open yet.
 pub fn publish_inherited() {
+    super::publish_sees_heap();
     let Some(other) = Config::get().map(|config| &config.other_rows) else { return };
     for (row, position) in [(&other.heap, header::OTHER_HEAP), (&other.mapped, header::OTHER_MAPPED)] {
         row.set_mirror_position(position);

@@ -22,12 +22,29 @@ pub struct Sampler {
     /// The bytes between the end of the budget and the next point.
     beyond_budget: Cell<u64>,
     has_point: Cell<bool>,
+    /// While muted, the budget has no end, and the true one waits here. A signal handler may mute again.
+    mutings: Cell<u32>,
+    true_budget: Cell<u64>,
 }
 
 impl Sampler {
     pub fn reset(&self) {
         self.budget.set(0);
         self.has_point.set(false);
+    }
+
+    #[inline]
+    pub(super) fn mute(&self, is_muted: bool) {
+        let before = self.mutings.replace(self.mutings.get().wrapping_add_signed(if is_muted { 1 } else { -1 }));
+        match (is_muted, before) {
+            (true, 0) => self.true_budget.set(self.budget.replace(u64::MAX)),
+            (false, 1) => self.budget.set(self.true_budget.get()),
+            _ => {}
+        }
+    }
+
+    pub(super) fn is_muted(&self) -> bool {
+        self.mutings.get() != 0
     }
 
     /// Mends the budget, from which `size` has just been taken though it was too small.

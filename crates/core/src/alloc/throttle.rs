@@ -13,13 +13,14 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use super::Config;
+use crate::settings::HOUR_NANOS;
+use crate::stack::Floor;
 use crate::thread::{Thread, mix};
 use crate::{clock, stack};
 
 const SITES: usize = 4096;
 const STRATA_PER_TOTAL: u64 = 64;
 const MAX_DOUBLINGS: u32 = 24;
-const HOUR_NANOS: u64 = 3_600_000_000_000;
 /// The rate is judged over a second, or over the time that it allows for this many samples if that is longer.
 const MIN_WINDOW_SAMPLES: u64 = 8;
 
@@ -31,7 +32,7 @@ static SITE_TABLE: [Site; SITES] = [const { Site::new() }; SITES];
 
 /// The weight with which to record a sample, or `None` if it is thinned out.
 #[inline(always)]
-pub fn admit(config: &Config, weight: u64) -> Option<u64> {
+pub fn admit(config: &Config, floor: Floor, weight: u64) -> Option<u64> {
     match config.samples_per_hour {
         u64::MAX => return Some(weight),
         0 => return None,
@@ -44,7 +45,7 @@ pub fn admit(config: &Config, weight: u64) -> Option<u64> {
         weight
     } else {
         let thread = Thread::current();
-        let site = stack::caller().0 ^ thread.stack.depth_of((&raw const weight).addr() as u64).rotate_left(24);
+        let site = stack::caller(floor).0 ^ floor.depth().rotate_left(24);
         SITE_TABLE[mix(site) as usize % SITES].thin(weight, config.mean_gap << doublings, || thread.random())?
     };
     if WINDOW_SAMPLES.fetch_add(1, Relaxed) + 1 >= window_samples {

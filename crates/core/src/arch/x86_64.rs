@@ -125,7 +125,7 @@ pub fn opaque(mut value: u64) -> u64 {
 /// fails with EINVAL if the copy worked and EFAULT if not.
 pub fn is_readable(address: u64) -> bool {
     // SAFETY: the kernel reads the address safely, and the call has no effect.
-    unsafe { system_call(libc::SYS_rt_sigprocmask, [u64::MAX, address, 0, 8]) == -i64::from(libc::EINVAL) }
+    unsafe { system_call(libc::SYS_rt_sigprocmask, [u64::MAX, address, 0, 8, 0]) == -i64::from(libc::EINVAL) }
 }
 
 /// The calling thread's name, padded with zeros.
@@ -133,7 +133,7 @@ pub fn thread_name() -> [u64; 2] {
     let mut name = [0_u64; 2];
     // SAFETY: the kernel writes 16 bytes.
     unsafe {
-        system_call(libc::SYS_prctl, [libc::PR_GET_NAME as u64, name.as_mut_ptr().expose_provenance() as u64, 0, 0])
+        system_call(libc::SYS_prctl, [libc::PR_GET_NAME as u64, name.as_mut_ptr().expose_provenance() as u64, 0, 0, 0])
     };
     name
 }
@@ -142,14 +142,14 @@ pub fn thread_name() -> [u64; 2] {
 ///
 /// # Safety
 /// The arguments are valid for the call.
-unsafe fn system_call(number: i64, arguments: [u64; 4]) -> i64 {
+pub unsafe fn system_call(number: i64, arguments: [u64; 5]) -> i64 {
     let result;
     // SAFETY: the caller vouches for the call, and the kernel changes only the registers named here.
     unsafe {
         asm!(
             "syscall",
             inlateout("rax") number => result,
-            in("rdi") arguments[0], in("rsi") arguments[1], in("rdx") arguments[2], in("r10") arguments[3],
+            in("rdi") arguments[0], in("rsi") arguments[1], in("rdx") arguments[2], in("r10") arguments[3], in("r8") arguments[4],
             lateout("rcx") _, lateout("r11") _,
             options(nostack),
         );

@@ -47,15 +47,26 @@ impl Arena {
         self.levels.get(level)?.get(offset..)
     }
 
-    /// A lasting copy of `bytes`.
-    pub fn keep(&self, bytes: &[u8]) -> Option<&'static [u8]> {
-        let first = self.words(self.allocate(bytes.len().div_ceil(8))?)?.as_ptr().cast::<u8>().cast_mut();
+    /// Moves `items` into the arena for good.
+    pub fn leak<T>(&self, items: impl ExactSizeIterator<Item = T>) -> Option<&'static [T]> {
+        const { assert!(align_of::<T>() <= 8) };
+        let (room, mut len) = (items.len(), 0);
+        let first =
+            self.words(self.allocate(room.checked_mul(size_of::<T>())?.div_ceil(8))?)?.as_ptr().cast::<T>().cast_mut();
         // SAFETY: the words are new and enough, atomics may be written through a shared reference, and since their
         // position is not given out they are never written again.
         unsafe {
-            first.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-            Some(core::slice::from_raw_parts(first, bytes.len()))
+            for item in items.take(room) {
+                first.add(len).write(item);
+                len += 1;
+            }
+            Some(core::slice::from_raw_parts(first, len))
         }
+    }
+
+    /// A lasting copy of `bytes`.
+    pub fn keep(&self, bytes: &[u8]) -> Option<&'static [u8]> {
+        self.leak(bytes.iter().copied())
     }
 }
 

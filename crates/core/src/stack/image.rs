@@ -11,6 +11,7 @@ use tailcone_box::record::Identity;
 
 use crate::arch::{PAGE_BYTES, is_readable};
 use crate::private::Once;
+use crate::process::look_up;
 use crate::recorder::ARENA;
 
 const NT_GNU_BUILD_ID: usize = 3;
@@ -45,14 +46,26 @@ static FIND_OBJECT: Once<FindObject> = Once::new();
 pub fn prepare() -> bool {
     // It is not linked by name, so that a program still starts on an older glibc.
     // SAFETY: glibc declares the function with this type.
-    let function: Option<FindObject> =
-        unsafe { core::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, c"_dl_find_object".as_ptr())) };
-    function.map(|function| FIND_OBJECT.set(function)).is_some()
+    unsafe {
+        look_up(libc::RTLD_DEFAULT, c"_dl_find_object")
+            .map(|function| FIND_OBJECT.set(core::mem::transmute::<*mut c_void, FindObject>(function)))
+    }
+    .is_some()
 }
 
 /// The addresses of the module that holds `address`.
 pub fn module_range(address: u64) -> Option<Range<u64>> {
     Image::containing(address).map(|image| image.range())
+}
+
+/// The path that the module which holds `address` was loaded from. The module must stay loaded.
+pub fn module_path(address: u64) -> Option<&'static [u8]> {
+    keep_path(Image::containing(address)?.name())
+}
+
+/// Whether `address` lies in the program itself, and not in a library.
+pub fn is_in_executable(address: u64) -> bool {
+    Image::containing(address).is_some_and(|image| image.is_executable())
 }
 
 /// Valid while the module stays loaded, which it does while one of its frames is on the stack being walked.

@@ -16,10 +16,11 @@ use core::sync::atomic::Ordering::Relaxed;
 
 pub use crate::arch::is_readable;
 pub(crate) use image::executable_path;
-pub use image::{module_range, prepare};
+pub use image::{is_in_executable, module_path, module_range, prepare};
 pub(crate) use memory::OwnStack;
 pub use modules::hide_module_of;
-pub(crate) use modules::{list_loaded_modules, publish_modules};
+pub(crate) use modules::publish_modules;
+pub use modules::survey_modules;
 use tailcone_box::record::Frame;
 use tailcone_box::write::Word;
 
@@ -40,14 +41,41 @@ const MAX_HIDDEN_FRAMES: usize = 64;
 /// The last word of `out` is kept for [`Frame::CUT`], which follows the frames if outer ones are missing.
 #[inline(always)]
 pub fn capture(out: &[Word]) -> usize {
-    walk(&arch::registers_here(), out)
+    capture_above(Floor(0), out)
+}
+
+/// A place in the outermost of the recorder's own frames. A stack starts with that frame's caller.
+#[derive(Clone, Copy)]
+pub(crate) struct Floor(u64);
+
+impl Floor {
+    /// Runs `record` with a floor in the calling function's frame, which must not be inlined.
+    #[inline(always)]
+    pub fn here<T>(record: impl FnOnce(Self) -> T) -> T {
+        let marker = core::mem::MaybeUninit::<u64>::uninit();
+        let result = record(Self(arch::opaque(marker.as_ptr().expose_provenance() as u64)));
+        // The frame must outlive the call, which a tail call would not let it.
+        core::hint::black_box(&marker);
+        result
+    }
+
+    /// How far it is below the top of its thread's stack: the same on every thread that got there by the same calls.
+    pub fn depth(self) -> u64 {
+        crate::thread::Thread::current().stack.depth_of(self.0)
+    }
+}
+
+#[inline(always)]
+pub(crate) fn capture_above(floor: Floor, out: &[Word]) -> usize {
+    crate::counters::STACK_WALKS.add();
+    walk(&arch::registers_here(), floor, out)
 }
 
 /// The return address into the innermost code that is not the recorder's, as a [`Frame`].
 #[inline(always)]
-pub(crate) fn caller() -> Frame {
+pub(crate) fn caller(floor: Floor) -> Frame {
     let out = [const { Word::new(0) }; 2];
-    capture(&out);
+    walk(&arch::registers_here(), floor, &out);
     Frame(out[0].load(Relaxed))
 }
 
@@ -62,13 +90,21 @@ struct Output<'a> {
     room: &'a [Word],
     len: usize,
     hidden: usize,
+    /// Frames whose stack pointer is at or below this are the recorder's, until one is not.
+    floor: u64,
 }
 
 impl Output<'_> {
+    #[inline(always)]
+    fn hides(&self, sp: u64, module: Option<&Module>) -> bool {
+        (self.len == 0 && sp <= self.floor || module.is_some_and(|module| module.is_hidden))
+            && self.hidden < MAX_HIDDEN_FRAMES
+    }
+
     /// Adds the frame at `address`, unless there is no room for it.
     #[inline(always)]
-    fn push(&mut self, address: u64, module: Option<&Module>) -> Result<(), Stop> {
-        if module.is_some_and(|module| module.is_hidden) && self.hidden < MAX_HIDDEN_FRAMES {
+    fn push(&mut self, address: u64, sp: u64, module: Option<&Module>) -> Result<(), Stop> {
+        if self.hides(sp, module) {
             self.hidden += 1;
             return Ok(());
         }
@@ -80,14 +116,14 @@ impl Output<'_> {
 }
 
 #[inline(never)]
-fn walk(start: &[(gimli::Register, u64); 8], out: &[Word]) -> usize {
+fn walk(start: &[(gimli::Register, u64); 8], Floor(floor): Floor, out: &[Word]) -> usize {
     let Some((_, room)) = out.split_last() else { return 0 };
     let [(_, pc), (_, sp), (_, fp), ..] = *start;
-    let mut output = Output { room, len: 0, hidden: 0 };
+    let mut output = Output { room, len: 0, hidden: 0, floor };
     let mut memory = StackMemory::around(sp);
     let mut stop = walk_with_rules(Position { next_instruction: pc, sp, fp }, &mut memory, &mut output);
     if stop == Stop::UnknownRegister {
-        output = Output { room, len: 0, hidden: 0 };
+        output = Output { room, len: 0, hidden: 0, floor };
         stop = walk_with_all_registers(Registers::from(start), &mut memory, &mut output);
     }
     match out.get(output.len).filter(|_| stop != Stop::Outermost) {
@@ -121,7 +157,7 @@ fn walk_with_rules(mut at: Position, memory: &mut StackMemory, output: &mut Outp
         let stepped = match cached {
             Some((rule, module)) => {
                 let written = output.len;
-                if !module.is_hidden {
+                if !output.hides(at.sp, Some(module)) {
                     let mut sprint = Sprint {
                         at: &mut at,
                         rule,
@@ -154,7 +190,7 @@ fn step_by_rule(
     memory: &mut StackMemory,
     output: &mut Output,
 ) -> Result<(), Stop> {
-    output.push(at.next_instruction.wrapping_sub(1), Some(module))?;
+    output.push(at.next_instruction.wrapping_sub(1), at.sp, Some(module))?;
     let base = match rule.base() {
         Base::StackPointer => at.sp,
         Base::FramePointer => at.fp,
@@ -198,7 +234,7 @@ fn step(registers: &Registers, memory: &mut StackMemory, output: &mut Output) ->
     let address = next_instruction.checked_sub(1).ok_or(Stop::Outermost)?;
     let image = Image::containing(address);
     let module = image.as_ref().and_then(Module::of);
-    output.push(address, module)?;
+    output.push(address, registers.get(STACK_POINTER).unwrap_or(u64::MAX), module)?;
     interpret::step(&image.ok_or(Stop::Cut)?, address, registers, memory, |rule| {
         if let Some(module) = module {
             rule.cache(next_instruction, module.number);

@@ -3,13 +3,14 @@
 
 use core::ffi::{c_int, c_void};
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU64, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use rustix::io::{self, Errno};
 use tailcone_box::record::{Frame, Identity, ModuleRole, kind};
 
 use super::image::{Image, keep_path};
-use crate::private::Once;
+use crate::log;
+use crate::private::{Map, Once};
 use crate::recorder::{CONFIG, RECORDER};
 
 /// Beyond this many, frames are recorded as bare addresses.
@@ -18,6 +19,9 @@ const MAX_MODULES: usize = 4096;
 static MODULES: [Once<Module>; MAX_MODULES] = [const { Once::new() }; MAX_MODULES];
 /// The highest number given out. There is no module 0.
 static LAST_NUMBER: AtomicUsize = AtomicUsize::new(0);
+static BY_START: Map<1> = Map::new();
+/// How many loads and unloads the loader had counted at the last survey.
+static SURVEYED: AtomicU64 = AtomicU64::new(0);
 static HIDDEN_ADDRESS: AtomicU64 = AtomicU64::new(0);
 
 /// Leaves the module that holds `address` out of every stack. Call it before the first stack is taken.
@@ -36,6 +40,8 @@ pub struct Module {
     end: u64,
     identity: Identity,
     path: &'static [u8],
+    /// Whether the log last said that it is loaded.
+    is_loaded: AtomicBool,
 }
 
 impl Module {
@@ -51,11 +57,9 @@ impl Module {
     /// The module that `image` is, numbered now if it is new.
     pub fn of(image: &Image) -> Option<&'static Self> {
         let range = image.range();
-        let same = |module: &&Self| {
-            module.start == range.start && (module.is_permanent || module.identity == image.identity())
-        };
-        if let Some(known) = Self::all().find(same) {
-            return Some(known);
+        let same = |module: &&Self| module.is_permanent || module.identity == image.identity();
+        if let Some(known) = BY_START.find(range.start, |entry| Self::numbered(entry.value[0] as usize).filter(same)) {
+            return Some(known.note_loaded(true));
         }
         let number = LAST_NUMBER
             .fetch_update(Relaxed, Relaxed, |last| Some(last + 1).filter(|&next| next < MAX_MODULES))
@@ -73,10 +77,32 @@ impl Module {
             end: range.end,
             identity: image.identity(),
             path: path.unwrap_or_default(),
+            is_loaded: AtomicBool::new(false),
         };
         // The box must know the module before any thread can put its number in a stack.
         module.publish();
-        MODULES.get(number)?.set(module)
+        let module = MODULES.get(number)?.set(module)?;
+        BY_START.insert(range.start, [number as u64]);
+        Some(module.note_loaded(true))
+    }
+
+    fn note_loaded(&self, is_loaded: bool) -> &Self {
+        // What was there at the start is no news.
+        if self.is_loaded.load(Relaxed) != is_loaded
+            && self.is_loaded.swap(is_loaded, Relaxed) != is_loaded
+            && SURVEYED.load(Relaxed) != 0
+            && !crate::alloc::is_beside_preload()
+        {
+            let (log, verb) =
+                if is_loaded { (&log::LIBRARIES_LOADED, "Loaded") } else { (&log::LIBRARIES_UNLOADED, "Unloaded") };
+            log!(log, "{verb} {} at {:#x}", log::Lossy(self.path), self.start);
+        }
+        self
+    }
+
+    fn is_at(&self, address: u64) -> bool {
+        Image::containing(address)
+            .is_some_and(|image| image.range().start == self.start && image.identity() == self.identity)
     }
 
     fn publish(&self) {
@@ -104,9 +130,8 @@ impl Verified {
     #[inline(never)]
     fn check(&mut self, module: &Module, address: u64) -> bool {
         let number = module.number as u16;
-        let is_same = |image: Image| image.range().start == module.start && image.identity() == module.identity;
         self.0.contains(&number)
-            || Image::containing(address).is_some_and(is_same) && {
+            || module.is_at(address) && {
                 self.0 = [number, self.0[0], self.0[1], self.0[2]];
                 true
             }
@@ -118,19 +143,39 @@ pub fn publish_modules() {
     Module::all().for_each(Module::publish);
 }
 
-/// Numbers all that is loaded now, so that the keeper can hold the files open. It takes the loader's lock.
-pub fn list_loaded_modules() -> io::Result<()> {
-    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _size: usize, _: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a valid description, with that many program headers.
-        let (info, headers) =
-            unsafe { (&*info, core::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into())) };
+/// Numbers all that is loaded now, so that the keeper can hold the files open, and logs what has come and gone since
+/// the last survey. It takes the loader's lock, so it is not for signal handlers.
+pub fn survey_modules() -> io::Result<()> {
+    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _size: usize, changes: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description with that many program headers, and our own counter.
+        let (info, headers, changes) = unsafe {
+            (
+                &*info,
+                core::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into()),
+                &mut *changes.cast::<u64>(),
+            )
+        };
+        let is_first = core::mem::replace(changes, info.dlpi_adds.wrapping_add(info.dlpi_subs)) == 0;
+        if is_first && *changes == SURVEYED.load(Relaxed) {
+            return 1;
+        }
+        // While the lock is held, no module can be unmapped under the comparison.
+        for gone in Module::all()
+            .take_while(|_| is_first)
+            .filter(|module| !module.is_permanent && module.is_loaded.load(Relaxed) && !module.is_at(module.start))
+        {
+            gone.note_loaded(false);
+        }
         let first = headers.iter().find(|header| header.p_type == libc::PT_LOAD);
         if let Some(image) = first.and_then(|header| Image::containing(info.dlpi_addr.wrapping_add(header.p_vaddr))) {
             Module::of(&image);
         }
         0
     }
+    CONFIG.get().ok_or(Errno::NOENT)?;
+    let mut changes = 0_u64;
     // SAFETY: the callback has the documented type and keeps nothing that it is given.
-    unsafe { libc::dl_iterate_phdr(Some(visit), core::ptr::null_mut()) };
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut changes).cast()) };
+    SURVEYED.store(changes, Relaxed);
     Module::all().next().map(drop).ok_or(Errno::NOSYS)
 }

@@ -14,8 +14,16 @@ use crate::program::{CXX_LIBRARY, Obstacle, is_allocator_library};
 use crate::{Cause, ProcessKey, Result};
 
 impl BoxState<'_> {
-    pub(super) fn is_last(&self) -> bool {
-        self.process.boxes.last().is_some_and(|last| last.header.id == self.facts.header.id)
+    /// Whether it is the preload's box, and the program does not sample its own allocator through the crate.
+    fn is_only_witness_of_heap(&self) -> bool {
+        let mut witnesses =
+            self.process.boxes.iter().filter(|facts| facts.header.image == self.home.image && facts.header.sees_heap);
+        witnesses.all(|facts| facts.modules.iter().any(|module| module.role == ModuleRole::Recorder))
+            && self.facts.header.sees_heap
+    }
+
+    pub(super) fn is_of_last_program(&self) -> bool {
+        self.process.last_program().any(|facts| facts.header.id == self.facts.header.id)
     }
 }
 
@@ -62,24 +70,26 @@ impl<W: Write> Decoder<'_, W> {
         self.write_process(0, thread, self.survey.main, MISSING_LONG, &manifest.name, &manifest.executable)?;
         let end = self.time(process.death.map_or(self.survey.end_ticks, |death| death.noticed.ticks));
         self.write_exit(end, thread, manifest.pid, Cause::from_evidence(process.death.as_ref(), None))?;
-        if self.survey.notices.iter().all(|&(pid, _)| pid != manifest.pid) {
-            let reason = Obstacle::of(&manifest.executable)
-                .map(Obstacle::reason)
-                .unwrap_or("it ended before the recorder had started in it, or did not load it");
-            self.write_notice(
-                manifest.pid,
-                &format!("only the end of {} was recorded, and none of its memory: {reason}", manifest.name),
-            )?;
+        let what = format!("only the end of {} was recorded, and none of its memory", manifest.name);
+        self.explain_unrecorded(manifest.pid, &what, &manifest.executable)
+    }
+
+    /// Says why a program has no box, unless it has said so itself.
+    fn explain_unrecorded(&mut self, pid: u32, what: &str, program: &Path) -> Result<()> {
+        if self.survey.notices.iter().any(|notice| notice.0 == pid) {
+            return Ok(());
         }
-        Ok(())
+        let reason = Obstacle::of(program)
+            .map_or("the recorder was not loaded into it, or had not started yet", Obstacle::reason);
+        self.write_notice(pid, &format!("{what}: {reason}"))
     }
 
     /// When a box's program ended, as closely as is known, or the present if it still runs.
     pub(super) fn end_time(&self, state: &BoxState) -> i64 {
-        let header = &state.facts.header;
+        let header = state.process.last_word().filter(|_| state.is_of_last_program()).unwrap_or(&state.facts.header);
         let announced = (header.ending != Ending::Unannounced).then_some(header.end.ticks);
         let ticks = match state.process.death {
-            _ if state.facts.is_alive => Some(self.survey.end_ticks),
+            _ if state.facts.is_alive && header.ending != Ending::Exit => Some(self.survey.end_ticks),
             Some(death) if header.ending == Ending::Exit && matches!(Cause::of(&death), Cause::Exit(_)) => announced,
             Some(death) => Some(death.noticed.ticks),
             None => announced,
@@ -89,17 +99,17 @@ impl<W: Write> Decoder<'_, W> {
 
     pub(super) fn write_end(&mut self, state: &BoxState) -> Result<()> {
         let (header, death) = (&state.facts.header, state.process.death.as_ref());
-        if !state.is_last() || state.facts.is_alive {
+        // A program that has itself dumped as it exits is still alive.
+        let is_running = state.process.last_program().any(|facts| facts.is_alive) && header.ending != Ending::Exit;
+        if is_running || state.process.last_word().is_none_or(|last| last.id != header.id) {
             return Ok(());
         }
         if header.ending == Ending::Exec {
             let target = if header.exec_target.is_empty() { "another program" } else { &header.exec_target };
-            let reason = Obstacle::of(Path::new(target))
-                .map(Obstacle::reason)
-                .unwrap_or("the recorder was not loaded into it, or had not started yet");
-            self.write_notice(
+            self.explain_unrecorded(
                 header.pid,
-                &format!("{} became {target}, which was not recorded: {reason}", state.facts.program.name),
+                &format!("{} became {target}, which was not recorded", state.facts.program.name),
+                Path::new(target),
             )?;
             if death.is_none() {
                 return Ok(());
@@ -132,15 +142,18 @@ impl<W: Write> Decoder<'_, W> {
             .min_by_key(|facts| facts.header.birth.monotonic);
         let Some(first) = first else { return Ok(()) };
         let time = self.time(first.header.birth.ticks);
-        for setting in DEFAULTS {
+        let built_in = DEFAULTS.iter().map(|setting| {
             // The recorder's own settings are shown under the event that describes the process.
-            let id = self.writer.type_id(self.types.named(setting.event).unwrap_or(self.types.process));
-            let value = Settings(&first.program.settings).text(setting.event, setting.name).unwrap_or(setting.value);
-            self.writer.event(
-                self.types.active_setting,
-                time,
-                &[Datum::Int(id as i64), Datum::Str(setting.name), Datum::Str(value)],
-            )?;
+            let value = Settings(&first.program.settings).of(setting.event, "").text(setting.name);
+            (
+                self.types.named(setting.event).unwrap_or(self.types.process),
+                setting.name,
+                value.unwrap_or(setting.value),
+            )
+        });
+        for (event_type, name, value) in built_in.chain(self.custom_types.settings()).collect::<Vec<_>>() {
+            let id = Datum::Int(self.writer.type_id(event_type) as i64);
+            self.writer.event(self.types.active_setting, time, &[id, Datum::Str(name), Datum::Str(value)])?;
         }
         Ok(())
     }
@@ -155,7 +168,7 @@ impl<W: Write> Decoder<'_, W> {
                 self.write_notice(
                     header.pid,
                     &format!(
-                        "{overwritten} events of {name} are missing: they were dropped to make room for newer ones"
+                        "{overwritten} events of {name} are missing: they were overwritten in its box, or dropped from the spool"
                     ),
                 )?;
             }
@@ -189,11 +202,12 @@ impl<W: Write> Decoder<'_, W> {
         // Each is given once, however many processes ran the same file.
         let mut notices: BTreeMap<String, u32> =
             self.survey.notices.iter().map(|(pid, text)| (text.clone(), *pid)).collect();
-        for state in boxes {
+        for state in boxes.iter().filter(|state| state.is_only_witness_of_heap()) {
             if let Some(text) = self.unseen_allocations(state.facts) {
                 notices.entry(text).or_insert(state.facts.header.pid);
             }
         }
+        notices.extend(self.custom_types.notices.iter().map(|text| (text.clone(), 0)));
         for path in self.stacks.symbolizer.lost_binaries() {
             notices.insert(
                 format!(
@@ -203,10 +217,16 @@ impl<W: Write> Decoder<'_, W> {
                 0,
             );
         }
+        if let count @ 1.. = self.unreadable_events {
+            notices.insert(
+                format!("{count} events are missing: their box had no room to describe their type, or was damaged"),
+                0,
+            );
+        }
         if let dropped @ 1.. = self.evidence.spool.dropped_images() {
             notices.insert(
                 format!(
-                    "{dropped} programs that ended early are missing: the spool was full, and dropped its oldest part"
+                    "the spool was full and dropped its oldest part, with {dropped} of the programs that ended early"
                 ),
                 0,
             );

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use tailcone_box::read::{Image, Record};
-use tailcone_box::record::{Ending, EntryPoint, Totals};
+use tailcone_box::record::{EntryPoint, Totals};
 use tailcone_core::settings::{Settings, event};
 use tailcone_jfr::write::{Constant, Datum};
 
@@ -67,11 +67,7 @@ impl<W: Write> Decoder<'_, W> {
 
     pub(super) fn write_live_memory(&mut self, state: &BoxState, image: &Image) -> Result<()> {
         let header = image.header();
-        // What a program held before `exec` went with it.
-        if !state.is_last()
-            || header.ending == Ending::Exec
-            || !Settings(&state.facts.program.settings).flag(event::LIVE_MEMORY, "enabled")
-        {
+        if !header.sees_heap || !Settings(&state.facts.program.settings).flag(event::LIVE_MEMORY, "enabled") {
             return Ok(());
         }
         let rows = image.live_rows().map(|row| (row.entry_point, row.frames, row.totals));

@@ -1,5 +1,7 @@
 //! The second pass over the evidence, which writes the events.
 
+mod activity;
+mod custom;
 mod life;
 mod memory;
 
@@ -7,17 +9,21 @@ use std::io::Write;
 
 use foldhash::HashMap;
 use tailcone_box::read::spool::EntryKind;
-use tailcone_box::read::{Image, Record, Segment};
-use tailcone_box::record::kind;
+use tailcone_box::read::{Fields, Image, Segment};
+use tailcone_box::record::{Ending, ThreadName, kind};
 use tailcone_core::settings::{Settings, event};
 use tailcone_jfr::write::{Constant, Datum, Writer};
 
+use crate::custom_types::{CustomTypes, Layout};
 use crate::event_types::EventTypes;
 use crate::lanes::Lanes;
 use crate::processes::{BoxFacts, Process, Survey};
 use crate::stacks::{ModuleMap, Stacks};
 use crate::symbols::{Storage, Symbolizer};
+use crate::threads::{Home, Threads};
 use crate::{Evidence, Result};
+use custom::Values;
+use typed_arena::Arena;
 
 /// What JFR's tools show as "N/A".
 const MISSING_LONG: Datum = Datum::Int(i64::MIN);
@@ -27,6 +33,9 @@ pub struct Decoder<'a, W> {
     survey: &'a Survey,
     writer: Writer<W>,
     types: EventTypes,
+    custom_types: CustomTypes<'a>,
+    threads: Threads,
+    unreadable_events: u64,
     stacks: Stacks<'a>,
 }
 
@@ -34,27 +43,31 @@ pub struct Decoder<'a, W> {
 struct BoxState<'a> {
     facts: &'a BoxFacts,
     process: &'a Process,
-    group: Constant,
+    home: Home,
     main_thread: Constant,
-    /// By id and first ticks.
-    threads: HashMap<(u32, u64), (Constant, [u64; 2])>,
+    /// By number.
+    layouts: HashMap<u32, Layout>,
     modules: ModuleMap,
     lanes: Lanes,
     writes_allocation_samples: bool,
     /// The latest that its program is known to have run.
     last_ticks: u64,
-    has_live_memory: bool,
+    has_image: bool,
 }
 
 impl<'a, W: Write> Decoder<'a, W> {
     pub fn new(evidence: &'a Evidence, survey: &'a Survey, storage: &'a Storage, out: W) -> Result<Self> {
         let mut writer = Writer::new(out, survey.timeline.origin());
         let types = EventTypes::declare(&mut writer)?;
+        let custom_types = CustomTypes::declare(&mut writer, survey)?;
         Ok(Self {
             evidence,
             survey,
             writer,
             types,
+            custom_types,
+            threads: Threads::default(),
+            unreadable_events: 0,
             stacks: Stacks::new(Symbolizer::new(storage, &evidence.held_binaries)),
         })
     }
@@ -106,58 +119,73 @@ impl<'a, W: Write> Decoder<'a, W> {
     }
 
     fn start_box(&mut self, facts: &'a BoxFacts, process: &'a Process, group: Constant) -> Result<BoxState<'a>> {
+        let home = Home { group, image: facts.header.image, box_id: facts.header.id };
+        let (main_thread, is_new_program) =
+            self.threads.main(&mut self.writer, home, facts.header.pid, &facts.program.name)?;
         let state = BoxState {
             facts,
             process,
-            group,
-            main_thread: self.writer.thread(None, &facts.program.name, facts.header.pid.into(), Some(group))?,
-            threads: HashMap::default(),
+            home,
+            main_thread,
+            layouts: facts
+                .event_types
+                .iter()
+                .filter_map(|(&number, declared)| Some((number, self.custom_types.layout(declared)?)))
+                .collect(),
             modules: self.stacks.map_modules(&facts.modules),
             lanes: Lanes::default(),
             writes_allocation_samples: Settings(&facts.program.settings).flag(event::ALLOCATION_SAMPLE, "enabled"),
             last_ticks: facts.header.birth.ticks,
-            has_live_memory: false,
+            has_image: false,
         };
-        self.write_start(&state)?;
+        if is_new_program {
+            self.write_start(&state)?;
+        }
         Ok(state)
     }
 
     fn write_image(&mut self, state: &mut BoxState, image: &Image) -> Result<()> {
         image.segments().try_for_each(|segment| self.write_segment(state, segment))?;
         // A box can be both open and in the spool.
-        if std::mem::replace(&mut state.has_live_memory, true) { Ok(()) } else { self.write_live_memory(state, image) }
-    }
-
-    fn write_segment(&mut self, state: &mut BoxState, segment: Segment) -> Result<()> {
-        let (mut position, seen) = (0, state.lanes.note(&segment));
-        let mut thread = None;
-        for record in segment.records() {
-            let is_new = position >= seen;
-            position += record.head.words();
-            let Some(ticks) = record.fields.0.first().copied() else { continue };
-            match record.head.kind() {
-                kind::THREAD => thread = self.thread(state, record)?,
-                kind::ALLOCATION if is_new => self.write_allocation(state, thread, record)?,
-                kind::ALLOCATION_FAILURE if is_new => self.write_allocation_failure(state, thread, record)?,
-                _ => continue,
-            }
-            state.last_ticks = state.last_ticks.max(ticks);
+        if std::mem::replace(&mut state.has_image, true) {
+            return Ok(());
+        }
+        self.write_logs(state, image)?;
+        // What a program held or was doing before `exec` went with it.
+        if state.is_of_last_program() && state.process.last_word().is_none_or(|header| header.ending != Ending::Exec) {
+            self.write_open_work(state, image)?;
+            self.write_live_memory(state, image)?;
         }
         Ok(())
     }
 
-    fn thread(&mut self, state: &mut BoxState, Record { head, mut fields }: Record) -> Result<Option<Constant>> {
-        let Some([first_ticks, name @ ..]) = fields.array::<3>() else { return Ok(None) };
-        let id = head.detail();
-        let known = state.threads.get(&(id, first_ticks)).copied();
-        if let Some((thread, _)) = known.filter(|&(_, known_name)| known_name == name) {
-            return Ok(Some(thread));
+    fn write_segment(&mut self, state: &mut BoxState, segment: Segment) -> Result<()> {
+        let (mut position, seen) = (0, state.lanes.note(&segment));
+        let (mut thread, mut ticks) = (None, segment.clock.ticks);
+        let texts = Arena::new();
+        let mut values = Values { data: Vec::new(), texts: &texts };
+        for record in segment.records() {
+            let (words, is_new) = (&segment.words[position..], position >= seen);
+            position += record.head.words();
+            match record.head.kind() {
+                kind::THREAD => {
+                    thread = Fields(words).thread().map(|name| self.thread(state, name, ticks)).transpose()?;
+                    continue;
+                }
+                _ if !is_new => {}
+                kind::EVENT | kind::TIMED_EVENT => self.write_custom(state, thread, record, &mut values)?,
+                kind::ALLOCATION => self.write_allocation(state, thread, record)?,
+                kind::ALLOCATION_FAILURE => self.write_allocation_failure(state, thread, record)?,
+                kind::PANIC => self.write_panic(state, thread, record)?,
+                _ => continue,
+            }
+            ticks = ticks.max(record.fields.0.first().copied().unwrap_or(0));
         }
-        let bytes = name.map(u64::to_le_bytes);
-        let text = String::from_utf8_lossy(bytes.as_flattened().split(|&byte| byte == 0).next().unwrap_or_default());
-        let known = known.map(|(thread, _)| thread).or((id == state.facts.header.pid).then_some(state.main_thread));
-        let thread = self.writer.thread(known, &text, id.into(), Some(state.group))?;
-        state.threads.insert((id, first_ticks), (thread, name));
-        Ok(Some(thread))
+        state.last_ticks = state.last_ticks.max(ticks);
+        Ok(())
+    }
+
+    fn thread(&mut self, state: &BoxState, name: ThreadName, ticks: u64) -> Result<Constant> {
+        Ok(self.threads.find(&mut self.writer, state.home, name, ticks)?)
     }
 }

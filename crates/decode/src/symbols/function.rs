@@ -28,6 +28,14 @@ const ALLOCATOR_PATHS: &[&str] = &[
 const ALLOCATOR_FILES: &[&str] =
     &["/library/alloc/src/alloc.rs", "/library/std/src/alloc.rs", "/library/std/src/sys/alloc/"];
 
+/// What lies between a program's call of the recorder and the taking of its stack.
+const RECORDER_PATHS: &[&str] =
+    &["tailcone::", "tailcone_core::", "tracing::", "tracing_core::", "tracing_subscriber::"];
+const RECORDER_FILES: &[&str] =
+    &["/tailcone-core-", "/core/src/event/mod.rs", "/core/src/alloc/allocator.rs", "/tailcone.h"];
+const PANIC_PATHS: &[&str] =
+    &["std::panicking::", "core::panicking::", "__rustc::rust_begin_unwind", "std::sys::backtrace::__rust_end_short"];
+
 #[derive(Clone, Debug)]
 pub struct Function {
     /// Demangled, with its namespace and without parameters.
@@ -68,6 +76,14 @@ impl Function {
 
     pub fn is_allocator(&self) -> bool {
         ALLOCATOR_PATHS.iter().any(|prefix| self.owner().starts_with(prefix)) || self.is_in_file(ALLOCATOR_FILES)
+    }
+
+    pub fn is_recorder(&self) -> bool {
+        RECORDER_PATHS.iter().any(|prefix| self.owner().starts_with(prefix)) || self.is_in_file(RECORDER_FILES)
+    }
+
+    pub fn is_panic_machinery(&self) -> bool {
+        PANIC_PATHS.iter().any(|prefix| self.owner().starts_with(prefix))
     }
 
     /// The name, split before its last part. Type arguments after that part stay with it.

@@ -84,6 +84,11 @@ impl<W: Write> Writer<W> {
         spec.declare_in(&mut self.metadata).map(EventType)
     }
 
+    /// Whether a type of this name has been declared.
+    pub fn has_type(&self, name: &str) -> bool {
+        self.metadata.index_of(name).is_some()
+    }
+
     /// The id that `jdk.ActiveSetting` knows an event type by.
     pub fn type_id(&self, event_type: EventType) -> u64 {
         self.metadata.types[event_type.0].id

@@ -69,6 +69,26 @@ impl FieldSpec {
         self.unsigned().annotated(("jdk.jfr.MemoryAddress", Vec::new()))
     }
 
+    /// Marks it as a share, with 1.0 for 100%.
+    pub fn percentage(self) -> Self {
+        self.annotated(("jdk.jfr.Percentage", Vec::new()))
+    }
+
+    /// Marks it as being in hertz.
+    pub fn frequency(self) -> Self {
+        self.annotated(("jdk.jfr.Frequency", Vec::new()))
+    }
+
+    /// Marks it as a length of time in nanoseconds.
+    pub fn nanoseconds(self) -> Self {
+        self.annotated(valued("jdk.jfr.Timespan", "NANOSECONDS"))
+    }
+
+    /// Marks it as an instant, in milliseconds since the Unix epoch.
+    pub fn epoch_milliseconds(self) -> Self {
+        self.annotated(valued("jdk.jfr.Timestamp", "MILLISECONDS_SINCE_EPOCH"))
+    }
+
     fn annotated(mut self, annotation: AnnotationSpec) -> Self {
         self.annotations.push(annotation);
         self
@@ -104,6 +124,11 @@ impl EventSpec {
         let values = path.iter().enumerate().map(|(index, &name)| (format!("value-{index}"), name.into()));
         self.0.annotations.push(("jdk.jfr.Category", values.collect()));
         self
+    }
+
+    /// Adds the standard `duration` field, in nanoseconds. It must be the first field to be added.
+    pub fn duration(self) -> Self {
+        self.field(FieldSpec::new("duration", "long").label("Duration").annotated(valued("jdk.jfr.Timespan", "TICKS")))
     }
 
     /// Adds the standard `eventThread` field.

@@ -92,16 +92,30 @@ impl Deaths {
             let Some(Status { wait_status, noticed, .. }) = status else {
                 return awaited.parent.is_none() || awaited.last_seen.elapsed() < PATIENCE;
             };
-            let was_killed = libc::WIFSIGNALED(wait_status) && libc::WTERMSIG(wait_status) == libc::SIGKILL;
-            let out_of_memory = was_killed && self.oom.as_mut().is_some_and(OomWatch::claim_kill);
+            let out_of_memory = is_oom_kill(&mut self.oom, wait_status);
             let death = Death { pid: process.pid, started: process.started, wait_status, out_of_memory, noticed };
             settled.push((death, std::mem::take(&mut awaited.name)));
             false
         });
-        self.statuses.retain(|_, status| status.since.elapsed() < PATIENCE);
-        self.oom.iter_mut().for_each(OomWatch::forget_old_kills);
         settled
     }
+
+    /// Forgets the statuses that no box has claimed, and gives the processes among them that the OOM killer ended.
+    pub fn unknown_oom_kills(&mut self) -> Vec<u32> {
+        let unclaimed = self.statuses.extract_if(|_, status| status.since.elapsed() >= PATIENCE);
+        let killed = unclaimed
+            .filter(|(_, status)| is_oom_kill(&mut self.oom, status.wait_status))
+            .map(|((_, pid), _)| pid)
+            .collect();
+        self.oom.iter_mut().for_each(OomWatch::forget_old_kills);
+        killed
+    }
+}
+
+fn is_oom_kill(oom: &mut Option<OomWatch>, wait_status: i32) -> bool {
+    libc::WIFSIGNALED(wait_status)
+        && libc::WTERMSIG(wait_status) == libc::SIGKILL
+        && oom.as_mut().is_some_and(OomWatch::claim_kill)
 }
 
 impl Awaited {

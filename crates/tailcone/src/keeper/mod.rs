@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use tailcone_box::read::spool::{Death, Spool, SpoolWriter};
-use tailcone_box::read::{BoxFile, Header, Manifest};
+use tailcone_box::read::{BoxFile, Header, Manifest, Program};
 use tailcone_core::clock;
 use tailcone_core::keeper_link::Message;
 use tailcone_decode::{Cause, Evidence, OpenBox, ProcessKey};
@@ -29,7 +29,7 @@ pub use oom::OomWatch;
 pub const DEFAULT_SPOOL_BYTES: u64 = 250_000_000;
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
-/// The pause shortens when one box fills this many segments in it, an eighth of its pool.
+/// The pause shortens when one box fills this many segments in it, a sixteenth of its pool.
 const BUSY_SEGMENTS: u64 = 64;
 /// Dead boxes stay as they are for a while, so that a short run needs no spool.
 const DEAD_BOX_TIME: Duration = Duration::from_secs(1);
@@ -41,7 +41,7 @@ struct Watched {
     file: BoxFile,
     /// As of the last poll.
     header: Header,
-    name: String,
+    program: Program,
     /// How many sealings have been dealt with.
     saved: u64,
     held_facts: u64,
@@ -161,6 +161,12 @@ impl Keeper {
 
     /// Looks at every box, and works out what it can of the processes that have ended.
     pub fn observe(&mut self) {
+        if self.spool.take_deletion() {
+            self.notice(
+                0,
+                format!("older events and processes are missing: something deleted {}", self.manifest.spool.display()),
+            );
+        }
         self.greet();
         for watched in self.boxes.values_mut().flatten() {
             watched.observe(&mut self.binaries, &mut self.deaths);
@@ -168,7 +174,14 @@ impl Keeper {
         let running = self.boxes.values().flatten().filter(|watched| watched.dead_since.is_none());
         let running: foldhash::HashSet<_> = running.map(Watched::process).collect();
         self.binaries.scan_maps(running.iter().map(|process| process.pid));
-        for (death, name) in self.deaths.settle(&running) {
+        let deaths = self.deaths.settle(&running);
+        for pid in self.deaths.unknown_oom_kills() {
+            self.notice(
+                pid,
+                format!("process {pid} was killed for lack of memory before it had recorded anything of its own"),
+            );
+        }
+        for (death, name) in deaths {
             let process = ProcessKey { pid: death.pid, started: death.started };
             if process.pid != self.manifest.pid && Cause::of(&death).needs_report(false) {
                 self.casualties.push(Casualty { process, name });
@@ -251,6 +264,13 @@ impl Keeper {
         self.has_retired_boxes || !self.boxes.is_empty()
     }
 
+    /// The living process with this id, and its settings.
+    pub fn running(&self, pid: u32) -> Option<(ProcessKey, String)> {
+        let watched =
+            self.boxes.values().flatten().find(|watched| watched.header.pid == pid && watched.dead_since.is_none())?;
+        Some((watched.process(), watched.program.settings.clone()))
+    }
+
     /// Whether any process of the run lives.
     pub fn has_survivors(&self) -> bool {
         self.boxes.values().flatten().any(|watched| watched.dead_since.is_none()) || self.folder.is_leased()
@@ -293,7 +313,7 @@ impl Watched {
         Self {
             file,
             header: Header { reaped: 0, ..header },
-            name: String::new(),
+            program: Program::default(),
             saved: 0,
             held_facts: 0,
             reaped_before_last_poll: 0,
@@ -313,7 +333,7 @@ impl Watched {
         if std::mem::replace(&mut self.held_facts, self.header.facts) != self.header.facts {
             let Ok(facts) = self.file.facts() else { return };
             facts.modules().for_each(|module| binaries.hold_module(&module));
-            self.name = facts.program().unwrap_or_default().name;
+            self.program = facts.program().unwrap_or_default();
         }
     }
 
@@ -335,7 +355,7 @@ impl Watched {
         }
         if !is_alive {
             self.dead_since = Some(Instant::now());
-            deaths.box_died(&self.header, &self.name);
+            deaths.box_died(&self.header, &self.program.name);
         }
     }
 }

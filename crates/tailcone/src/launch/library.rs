@@ -14,8 +14,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use tailcone_decode::program::{CXX_LIBRARY, Obstacle, is_allocator_library, links_allocator_library};
 
-use super::first_success;
-use crate::error::{Context, Result};
+use crate::error::{Context, Result, first_success};
 use crate::folder::check_own_folder;
 
 /// A folder that already holds the libraries under their plain names, for packagers.
@@ -29,6 +28,8 @@ pub struct Libraries {
     pub recorder: &'static [u8],
     /// The C++ operators.
     pub cxx_operators: &'static [u8],
+    /// The C API's header.
+    pub header: &'static str,
 }
 
 pub struct Preload {
@@ -93,18 +94,28 @@ fn install(folder: &Path, libraries: &[(&str, &[u8])]) -> io::Result<(Vec<PathBu
     check_own_folder(folder)?;
     let lock = File::open(folder)?;
     _ = lock.try_lock_shared();
+    lock.set_permissions(Permissions::from_mode(0o755))?;
     let place = |&(name, contents): &(&str, &[u8])| {
-        let mut hasher = DefaultHasher::new();
-        hasher.write(contents);
-        let path = folder.join(format!("{name}-{:016x}.so", hasher.finish()));
-        if !fs::read(&path).is_ok_and(|present| present == contents) {
-            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-            draft.write_all(contents)?;
-            draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
-            lock.set_permissions(Permissions::from_mode(0o755))?;
-            draft.persist(&path)?;
-        }
+        let path = folder.join(format!("{name}-{}.so", digest(contents)));
+        put(&path, contents, 0o644)?;
         fit_for_loader(path)
     };
     Ok((libraries.iter().map(place).collect::<io::Result<_>>()?, Some(lock)))
+}
+
+pub(super) fn digest(contents: &[u8]) -> String {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(contents);
+    format!("{:016x}", hasher.finish())
+}
+
+/// Makes `path` hold `contents`, without disturbing a program that is using the file there now.
+pub(super) fn put(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
+    if !fs::read(path).is_ok_and(|present| present == contents) {
+        let mut draft = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
+        draft.write_all(contents)?;
+        draft.as_file().set_permissions(Permissions::from_mode(mode))?;
+        draft.persist(path)?;
+    }
+    Ok(())
 }

@@ -3,7 +3,8 @@
 mod jobs;
 mod library;
 mod program;
-mod signals;
+mod sdk;
+pub(crate) mod signals;
 mod supervisor;
 mod witness;
 
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 pub use library::Libraries;
 use rustix::process::{Resource, Rlimit, getpid, getrlimit, set_child_subreaper, setrlimit};
+pub use sdk::Sdk;
 use tailcone_box::read::Manifest;
 use tailcone_core::clock;
 use tailcone_core::process::{RUN_VARIABLE, SETTINGS_VARIABLE};
@@ -21,7 +23,7 @@ use tailcone_core::settings::{Settings, event};
 pub use witness::{WITNESS_NAME, witness_main};
 
 use crate::error::{Context, Error, Result};
-use crate::folder::{RunFolder, homes};
+use crate::folder::RunFolder;
 pub use crate::keeper::DEFAULT_SPOOL_BYTES;
 use crate::keeper::{Keeper, Link, OomWatch};
 use crate::procfs::Stat;
@@ -36,6 +38,8 @@ pub struct Launch {
     pub command: Vec<OsString>,
     /// Where the recording goes.
     pub output: PathBuf,
+    /// `default`, `profile` or a `.jfc` file.
+    pub preset: Option<PathBuf>,
     /// Each is `EVENT#SETTING=VALUE`.
     pub settings: Vec<String>,
     /// The most that the spool may hold.
@@ -61,8 +65,7 @@ impl Launch {
     /// thread.
     pub fn run(self) -> Result<i32> {
         signals::occupy_standard_descriptors();
-        let inherited = std::env::var(SETTINGS_VARIABLE).unwrap_or_default();
-        let settings = settings::resolve(std::iter::once(&inherited).chain(&self.settings).map(String::as_str))?;
+        let settings = settings::resolve(self.preset.as_deref(), &[], &self.settings)?;
         let program = Program::find(&self.command)?;
         let output = std::path::absolute(&self.output)
             .map_err(|source| Error::Output { folder: self.output.clone(), source })?;
@@ -107,26 +110,18 @@ impl Launch {
 
     fn prepare(&self, program: &Program, output: &Path) -> Result<Prepared> {
         let preload = self.libraries.install_for(&program.path)?;
-        let in_home = |home: &PathBuf| {
-            let folder = RunFolder::create(home)?;
-            let (name, executable, spool) = (program.name.clone(), program.path.clone(), folder.spool_in(output));
-            let manifest =
-                Manifest { pid: 0, started: 0, clock: clock::pair(), name, executable, output: output.into(), spool };
-            let link = folder
-                .write_manifest(&manifest)
-                .and_then(|()| Link::bind(folder.path()))
-                .inspect_err(|_| folder.remove(&manifest.spool))?;
-            io::Result::Ok((folder, manifest, link))
+        let (name, executable) = (program.name.clone(), program.path.clone());
+        let mut manifest = Manifest {
+            clock: clock::pair(),
+            is_launched: true,
+            name,
+            executable,
+            output: output.into(),
+            ..Manifest::default()
         };
-        let attempts =
-            homes(output).into_iter().map(|home| in_home(&home).to(format_args!("keep boxes in {}", home.display())));
-        let (folder, manifest, link) = first_success(attempts)?;
+        let folder = RunFolder::for_program(&mut manifest, std::env::current_exe().ok().as_deref())?;
+        let link =
+            Link::bind(folder.path()).inspect_err(|_| folder.remove(&manifest.spool)).to("listen for the program")?;
         Ok(Prepared { folder, manifest, link, preload })
     }
-}
-
-/// The first attempt that works, or else the first error, which is about the preferred choice.
-fn first_success<T>(mut attempts: impl Iterator<Item = Result<T>>) -> Result<T> {
-    let first = attempts.next().unwrap_or_else(|| Err("there is no place to try").to("start"));
-    first.or_else(|error| attempts.find_map(Result::ok).ok_or(error))
 }

@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 use libc::{SIG_DFL, c_int, signalfd_siginfo, sigset_t};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{FdFlags, fcntl_getfd};
-use rustix::process::{DumpableBehavior, Pid, set_dumpable_behavior};
+use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 
 /// How signals stood when the launcher was started, which is how the program must find them.
 #[derive(Clone, Copy)]
@@ -84,15 +84,29 @@ impl Signals {
     }
 }
 
-/// Sends on a signal, with its value if it was queued with one.
-pub fn forward(info: &signalfd_siginfo, to: Pid) {
-    let (pid, signal) = (to.as_raw_nonzero().get(), info.ssi_signo as c_int);
+/// Sends on a signal to a process, or to the group of a negative id, with its value if it was queued with one.
+pub fn forward(info: &signalfd_siginfo, pid: libc::pid_t) {
+    let signal = info.ssi_signo as c_int;
     // SAFETY: plain system calls; the value is only passed along.
     unsafe {
         match info.ssi_code {
-            libc::SI_QUEUE => libc::sigqueue(pid, signal, libc::sigval { sival_ptr: info.ssi_ptr as *mut _ }),
+            libc::SI_QUEUE if pid > 0 => {
+                libc::sigqueue(pid, signal, libc::sigval { sival_ptr: info.ssi_ptr as *mut _ })
+            }
             _ => libc::kill(pid, signal),
         };
+    }
+}
+
+/// Runs `spawn` with every signal blocked, so that the thread which it starts never takes one of the program's.
+pub fn all_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+    let mut mask = set_of(None);
+    // SAFETY: plain calls on valid sets.
+    unsafe {
+        libc::pthread_sigmask(libc::SIG_BLOCK, &set_of(None), &mut mask);
+        let spawned = spawn();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &mask, null_mut());
+        spawned
     }
 }
 

@@ -1,11 +1,15 @@
 //! The launcher's life while the program runs, and after it.
 
+use std::fs::File;
 use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};
 
 use libc::signalfd_siginfo;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, WaitStatus, getpgid, getpid, wait, waitid};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, WaitStatus, getpid, kill_process_group, wait, waitid,
+};
 use tailcone_decode::Cause;
 use tailcone_view::Summary;
 
@@ -15,8 +19,7 @@ use super::witness::Witness;
 use crate::error::Result;
 use crate::keeper::Keeper;
 use crate::output::{self, shown};
-use crate::recover::{self, Recovered};
-use crate::say;
+use crate::{recover, say};
 
 /// A signal to a cgroup is sent to its processes one by one, so the witness is given this long to get it too.
 const SIGNAL_GRACE: Duration = Duration::from_millis(10);
@@ -46,6 +49,7 @@ impl Supervisor {
     pub fn run(mut self) -> Result<i32> {
         let status = loop {
             self.keep();
+            self.pass_on_terminal();
             self.forward_signals();
             if let Some(status) = self.reap() {
                 break status;
@@ -95,26 +99,45 @@ impl Supervisor {
                 .signals_for_program()
                 .into_iter()
                 .partition::<Vec<_>, _>(|info| witnessed.contains(&info.ssi_signo));
-            // A program that has left the group would have been its leader without the launcher, and so still in it.
-            let has_left_group = getpgid(Some(self.program)).ok() != getpgid(None).ok();
+            let own_group = self.program_group_in_our_place();
             for info in batch.iter().chain(&answered) {
-                if !witnessed.contains(&info.ssi_signo) || has_left_group && info.ssi_code != libc::SI_KERNEL {
-                    signals::forward(info, self.program);
+                match (witnessed.contains(&info.ssi_signo), own_group) {
+                    (false, _) => signals::forward(info, self.program.as_raw_nonzero().get()),
+                    (true, Some(group)) => signals::forward(info, -group.as_raw_nonzero().get()),
+                    (true, None) => {}
                 }
             }
             batch = unasked;
         }
     }
 
+    /// The group that the program has made for itself, if the launcher leads one. Without the launcher the program would
+    /// have led that one, and making its own would have changed nothing.
+    fn program_group_in_our_place(&self) -> Option<Pid> {
+        let program = self.program.as_raw_nonzero().get();
+        // SAFETY: plain system calls. rustix's assume an id above 0, and a group outside the PID namespace has none.
+        unsafe { libc::getpgid(program) == program && libc::getpgrp() == libc::getpid() }.then_some(self.program)
+    }
+
+    /// Gives the terminal to that group, if the launcher's has it. `Some` if that group has it now.
+    fn pass_on_terminal(&self) -> Option<()> {
+        let (group, terminal) =
+            (self.program_group_in_our_place()?.as_raw_nonzero().get(), File::open("/dev/tty").ok()?);
+        // SAFETY: plain system calls on an open descriptor.
+        unsafe {
+            let foreground = libc::tcgetpgrp(terminal.as_raw_fd());
+            foreground == group || foreground == libc::getpid() && libc::tcsetpgrp(terminal.as_raw_fd(), group) == 0
+        }
+        .then_some(())
+    }
+
     /// Collects children, orphans included, and gives the program's status if it has ended.
     fn reap(&mut self) -> Option<WaitStatus> {
         while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
             if let Some(signal) = status.stopping_signal() {
-                // Whoever waits for the launcher, such as a shell, must see what it would have seen of the program.
-                self.witness
-                    .iter()
-                    .filter(|_| pid == self.program)
-                    .for_each(|witness| witness.while_stopped(|| signals::suffer(signal)));
+                if pid == self.program {
+                    self.follow_stop(signal);
+                }
                 continue;
             }
             self.job.take_if(|job| *job == pid);
@@ -127,6 +150,15 @@ impl Supervisor {
             }
         }
         None
+    }
+
+    /// Whoever waits for the launcher, such as a shell, must see what it would have seen of the program.
+    fn follow_stop(&self, signal: i32) {
+        if [libc::SIGTTIN, libc::SIGTTOU].contains(&signal) && self.pass_on_terminal().is_some() {
+            _ = kill_process_group(self.program, Signal::CONT);
+        } else if let Some(witness) = &self.witness {
+            witness.while_stopped(|| signals::suffer(signal));
+        }
     }
 
     fn finish(mut self) {
@@ -221,18 +253,6 @@ fn report_casualties(keeper: &mut Keeper) -> Option<Pid> {
 }
 
 fn recover_earlier_runs(keeper: &Keeper) -> Option<Pid> {
-    let abandoned: Vec<_> = recover::abandoned(&keeper.manifest.output).filter(|run| !run.is_leased()).collect();
-    abandoned.first()?;
-    jobs::decoder(|| {
-        for run in abandoned {
-            match recover::recover(run, None) {
-                Ok(Recovered::Files(files)) => {
-                    files.iter().for_each(|file| say!("recovered from an earlier run: {}", shown(file)))
-                }
-                Ok(Recovered::StillRunning(_)) => {}
-                Err(error) => say!("{error}"),
-            }
-        }
-        Ok(())
-    })
+    let output = &keeper.manifest.output;
+    recover::is_needed(output).then(|| jobs::decoder(|| recover::recover_and_announce(output)))?
 }

@@ -29,6 +29,11 @@ pub fn source(name: &str) -> PathBuf {
     places.into_iter().find(|path| path.exists()).unwrap_or_else(|| panic!("there is no program {name}"))
 }
 
+/// The program that links the crate, which `cargo test` builds as an example.
+pub fn service() -> PathBuf {
+    Path::new(TAILCONE).with_file_name("examples/service")
+}
+
 /// Runs a command that must succeed, and gives its standard output.
 pub fn stdout_of(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
@@ -72,6 +77,14 @@ impl Scene {
         self.build_as(name, name.split('.').next().unwrap(), flags)
     }
 
+    /// The same for a program that uses the C API.
+    pub fn build_with_api(&self, name: &str) -> PathBuf {
+        let flags = stdout_of(
+            self.command(TAILCONE).args(["config", "--cflags", "--libs"]).env("XDG_DATA_HOME", self.path("data")),
+        );
+        self.build(name, &flags.split_whitespace().collect::<Vec<_>>())
+    }
+
     pub fn build_as(&self, name: &str, output: &str, flags: &[&str]) -> PathBuf {
         const C_FLAGS: &[&str] =
             &["-O2", "-g", "-fomit-frame-pointer", "-pthread", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror"];
@@ -100,6 +113,18 @@ impl Scene {
         let mut command = self.command(TAILCONE);
         command.args(["run", "-o", "out"]).args(options).arg("--");
         command
+    }
+
+    /// The program that links the crate, with no launcher.
+    pub fn service(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command(service());
+        command.args(arguments).env("TAILCONE_OUTPUT", self.path("out"));
+        command
+    }
+
+    /// Whether no run has been left behind.
+    pub fn is_tidy(&self) -> bool {
+        self.path("boxes").read_dir().into_iter().flatten().next().is_none()
     }
 
     pub fn run(&self, options: &[&str], program: impl AsRef<OsStr>, arguments: &[&str]) -> Run {

@@ -33,7 +33,7 @@ impl Event {
         *self.numbers.get(field).unwrap_or_else(|| panic!("no {field} in {self:?}"))
     }
 
-    /// A string, or a class's name. Null is empty.
+    /// A string, a float or a class's name. Null is empty.
     pub fn text(&self, field: &str) -> &str {
         self.texts.get(field).map_or("", String::as_str)
     }
@@ -93,6 +93,7 @@ impl Events {
                             event.is_cut = stack.get("truncated").unwrap().as_bool().unwrap();
                         }
                         (name, Value::Int(number)) => _ = event.numbers.insert(name.into(), number),
+                        (name, Value::Float(number)) => _ = event.texts.insert(name.into(), number.to_string()),
                         (name, Value::Bool(flag)) => _ = event.numbers.insert(name.into(), flag.into()),
                         (name, Value::Str(string)) => _ = event.texts.insert(name.into(), string.into()),
                         (name, class @ Value::Object(_)) => _ = event.texts.insert(name.into(), text(&class, "name")),
@@ -140,6 +141,15 @@ impl Events {
             .filter(|event| event.passes_through(function))
             .map(|event| event.number("bytes"))
             .sum()
+    }
+
+    /// The messages of one log, oldest first.
+    pub fn log(&self, name: &str) -> Vec<&str> {
+        self.named("tailcone.Log")
+            .into_iter()
+            .filter(|entry| entry.text("log") == name)
+            .map(|entry| entry.text("message"))
+            .collect()
     }
 
     pub fn notices(&self) -> String {

@@ -19,7 +19,7 @@ use super::{Config, count_untracked, record, throttle};
 use crate::arch::PAGE_BYTES;
 use crate::private::List;
 use crate::recorder::{ARENA, RECORDER};
-use crate::stack;
+use crate::stack::{self, Floor};
 use crate::thread::Thread;
 use ranges::{Piece, RANGES};
 
@@ -61,7 +61,15 @@ pub fn mapped(start: usize, size: usize, accessible: bool) {
     let (range, before) = (pages(start, size), Moment::now());
     let row = Config::get().filter(|_| !is_called_by_allocator()).and_then(|config| {
         let weight = accessible.then(|| Thread::current().sampler.spend(size as u64)).flatten();
-        record(config, EntryPoint::Mmap, size as u64, weight.and_then(|weight| throttle::admit(config, weight)))
+        Floor::here(|floor| {
+            record(
+                config,
+                floor,
+                EntryPoint::Mmap,
+                size as u64,
+                weight.and_then(|weight| throttle::admit(config, floor, weight)),
+            )
+        })
     });
     match row {
         Some(row) => {
@@ -74,7 +82,7 @@ pub fn mapped(start: usize, size: usize, accessible: bool) {
 /// Whether the code that called into the recorder is the allocator's.
 #[inline(always)]
 pub fn is_called_by_allocator() -> bool {
-    stack::is_in_module(stack::caller(), ALLOCATOR_START.load(Relaxed))
+    super::is_muted() || stack::is_in_module(Floor::here(stack::caller), ALLOCATOR_START.load(Relaxed))
 }
 
 /// These pages no longer hold what they did.
@@ -91,7 +99,8 @@ pub fn protected(old: Range<u64>, accessible: bool) {
 #[inline(never)]
 pub fn moved(old: Range<u64>, new: Range<u64>, before: Moment) {
     let config = Config::get().filter(|_| before.0 != 0 && !is_called_by_allocator());
-    let row = config.and_then(|config| record(config, EntryPoint::Mremap, new.end - new.start, None));
+    let row = config
+        .and_then(|config| Floor::here(|floor| record(config, floor, EntryPoint::Mremap, new.end - new.start, None)));
     submit(Change { action: Action::Move, old, new, row, before });
 }
 

@@ -1,0 +1,73 @@
+//! `service SCENARIO`: a program that links the crate. A scenario that returns is dumped to the output folder.
+
+mod allocator;
+mod events;
+mod logs;
+
+use std::io::Write;
+
+use tailcone::Config;
+
+/// Tells the test the program's id, and lets it look or kill.
+fn wait_for_test() {
+    println!("{}", std::process::id());
+    std::io::stdout().flush().unwrap();
+    _ = std::io::stdin().read_line(&mut String::new());
+}
+
+fn main() -> Result<(), tailcone::Error> {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let scenario = arguments[0].as_str();
+    if scenario == "early" || scenario == "never" {
+        events::tick(0);
+        logs::everything_once();
+    }
+    let config = match scenario {
+        "never" => return Ok(()),
+        "configured" => {
+            Config::new().settings(&arguments[1]).set("test.Tick#throttle=7/h").set("test.Slow#threshold=3 s")
+        }
+        "on-exit" => Config::new().dump_on_exit(true),
+        "spooled" => Config::new().max_size(200 << 20),
+        _ => Config::new(),
+    };
+    let recorder = config.start().unwrap_or_else(|error| {
+        eprintln!("{error}");
+        std::process::exit(2)
+    });
+    match scenario {
+        "types" => events::types(),
+        "timers" | "configured" => events::timers(),
+        "stacks" => events::alternating_stacks(),
+        "namesakes" => events::namesakes(),
+        "periodic" => events::periodic(recorder),
+        "ticks" => events::ticks_on_threads(arguments[1].parse().unwrap(), false),
+        "spooled" => events::ticks_on_threads(600_000, true),
+        "fork" => events::fork(),
+        "logs" => logs::rings(),
+        "open" => logs::open_work(),
+        "bridges" => logs::bridges(),
+        "built-in" => logs::built_in(),
+        "heap" => allocator::hold(),
+        "early" => (events::tick(1), logs::everything_once()).1,
+        "on-exit" | "quiet" => {
+            events::tick(1);
+            assert_eq!(std::fs::read_dir("/proc/self/task").unwrap().count(), 1);
+            return Ok(());
+        }
+        "bad-dump" => {
+            eprintln!("{}", recorder.dump("/no/such/folder/now.jfr").unwrap_err());
+            return Ok(());
+        }
+        _ => panic!("no such scenario"),
+    }
+    if arguments.last().is_some_and(|last| last == "wait") {
+        wait_for_test();
+    }
+    if let Some(output) = std::env::var_os("TAILCONE_OUTPUT") {
+        recorder.dump(std::path::Path::new(&output).join("dump.jfr"))?;
+        // SAFETY: a plain system call. The helper must not have been left as a child.
+        assert_eq!(unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) }, -1);
+    }
+    Ok(())
+}

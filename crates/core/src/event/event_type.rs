@@ -1,0 +1,190 @@
+//! An event type's description, and the settings that are in force for it.
+
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicU8, AtomicU64};
+
+use tailcone_box::record::kind;
+use tailcone_box::schema::FieldType;
+
+use super::text_limit_for;
+use crate::clock;
+use crate::recorder::{CONFIG, RECORDER};
+use crate::registry::{EVENT_TYPES, Link, Member};
+use crate::settings::{EventSettings, HOUR_NANOS, SECOND_NANOS};
+
+/// The description of a field. Empty texts mean none.
+#[derive(Clone, Copy)]
+#[expect(missing_docs, reason = "as in the box's event types")]
+pub struct FieldSchema {
+    pub name: &'static str,
+    pub label: &'static str,
+    pub description: &'static str,
+    pub field_type: FieldType,
+}
+
+/// The description of an event type. Empty texts mean none.
+#[derive(Clone, Copy)]
+#[expect(missing_docs, reason = "as in the box's event types")]
+pub struct Schema {
+    pub name: &'static str,
+    pub label: &'static str,
+    pub description: &'static str,
+    pub category: &'static str,
+    pub settings: &'static str,
+    pub may_vary: bool,
+    pub fields: &'static [FieldSchema],
+}
+
+const OFF: u8 = 0;
+const ON: u8 = 1;
+const WITH_STACK: u8 = 2;
+const THROTTLED: u8 = 4;
+/// It has never been used.
+const UNSEEN: u8 = 8;
+
+/// How an event that is on is recorded.
+#[derive(Clone, Copy)]
+pub(super) struct Mode(u8);
+
+impl Mode {
+    #[inline(always)]
+    pub fn has_stack(self) -> bool {
+        self.0 & WITH_STACK != 0
+    }
+}
+
+/// One type of event.
+#[repr(C)]
+pub struct EventType {
+    /// First, where the C header's macros read it.
+    mode: AtomicU8,
+    link: Link<Self>,
+    threshold_ticks: AtomicU64,
+    text_limit: usize,
+    throttle: Throttle,
+    schema: Schema,
+}
+
+impl EventType {
+    /// A type that has not been used yet.
+    pub const fn new(schema: Schema) -> Self {
+        Self {
+            mode: AtomicU8::new(UNSEEN),
+            link: Link::new(),
+            threshold_ticks: AtomicU64::new(0),
+            text_limit: text_limit_for(schema.fields),
+            throttle: Throttle { window_ticks: AtomicU64::new(0), quota: AtomicU64::new(0), used: AtomicU64::new(0) },
+            schema,
+        }
+    }
+
+    /// Its description.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// Its settings, once recording has started.
+    pub fn settings(&self) -> Option<EventSettings<'static>> {
+        CONFIG.get().map(|config| config.settings.of(self.schema.name, self.schema.settings))
+    }
+
+    /// Whether it is being recorded.
+    #[inline(always)]
+    pub fn is_enabled(&'static self) -> bool {
+        self.mode().is_some()
+    }
+
+    #[inline(always)]
+    pub(super) fn mode(&'static self) -> Option<Mode> {
+        match self.mode.load(Acquire) {
+            OFF => None,
+            UNSEEN => self.enrol(),
+            mode => Some(Mode(mode)),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn enrol(&'static self) -> Option<Mode> {
+        EVENT_TYPES.enrol(self);
+        // Before the start it is off, unless the start has just said otherwise.
+        let mode = self.mode.compare_exchange(UNSEEN, OFF, Acquire, Acquire).err()?;
+        (mode != OFF).then_some(Mode(mode))
+    }
+
+    #[inline(always)]
+    pub(super) fn number(&self) -> u32 {
+        self.link.number()
+    }
+
+    #[inline(always)]
+    pub(super) fn text_limit(&self) -> usize {
+        self.text_limit
+    }
+
+    #[inline(always)]
+    pub(super) fn threshold_ticks(&self) -> u64 {
+        self.threshold_ticks.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub(super) fn passes_throttle(&self, mode: Mode, now: u64) -> bool {
+        mode.0 & THROTTLED == 0 || self.throttle.admit(now)
+    }
+}
+
+impl Member for EventType {
+    fn link(&self) -> &Link<Self> {
+        &self.link
+    }
+
+    fn publish(&self) {
+        let Schema { name, label, description, category, settings, may_vary, fields } = self.schema;
+        for (index, field) in fields.iter().enumerate() {
+            let texts = [field.name, field.label, field.description].map(str::as_bytes);
+            RECORDER.add_fact(kind::FIELD, self.number(), &[index as u64, field.field_type.to_word()], &texts);
+        }
+        let texts = [name, label, description, category, settings].map(str::as_bytes);
+        RECORDER.add_fact(kind::EVENT_TYPE, self.number(), &[may_vary.into(), fields.len() as u64], &texts);
+    }
+
+    fn configure(&self) {
+        let Some(settings) = self.settings() else { return };
+        self.threshold_ticks.store(clock::ticks_in(settings.number("threshold").unwrap_or(0)), Relaxed);
+        let per_hour = settings.number("throttle").filter(|&rate| rate != u64::MAX);
+        per_hour.into_iter().for_each(|rate| self.throttle.set(rate));
+        let mode =
+            ON | (u8::from(settings.flag("stackTrace")) * WITH_STACK) | (u8::from(per_hour.is_some()) * THROTTLED);
+        self.mode.store(if settings.flag("enabled") { mode } else { OFF }, Release);
+    }
+}
+
+/// Admits the first events of each window, up to a quota. The window is a second, or the shortest of a minute and an
+/// hour that the rate is a whole number for.
+struct Throttle {
+    window_ticks: AtomicU64,
+    quota: AtomicU64,
+    /// `window << 32 | events admitted in it`.
+    used: AtomicU64,
+}
+
+impl Throttle {
+    fn set(&self, per_hour: u64) {
+        let windows_an_hour =
+            [HOUR_NANOS / SECOND_NANOS, 60].into_iter().find(|&windows| per_hour.is_multiple_of(windows)).unwrap_or(1);
+        self.window_ticks.store(clock::ticks_in(HOUR_NANOS / windows_an_hour), Relaxed);
+        self.quota.store((per_hour / windows_an_hour).min(u32::MAX.into()), Relaxed);
+    }
+
+    /// An event that is refused only reads, so a flood of them on many threads contends for nothing.
+    #[inline(never)]
+    fn admit(&self, now: u64) -> bool {
+        let window = now.checked_div(self.window_ticks.load(Relaxed)).unwrap_or(0) << 32;
+        let count = |used: u64| {
+            Some(used.max(window))
+                .filter(|&used| u64::from(used as u32) < self.quota.load(Relaxed))
+                .map(|used| used + 1)
+        };
+        self.used.fetch_update(Relaxed, Relaxed, count).is_ok()
+    }
+}

@@ -1,0 +1,194 @@
+//! Starting the recorder in a program that links the crate.
+
+use std::ffi::{CString, OsString, c_void};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use tailcone_box::read::Manifest;
+use tailcone_core::process::{self, RUN_VARIABLE};
+use tailcone_core::settings::{Settings, event};
+use tailcone_core::{alloc, clock, log, stack};
+
+use crate::error::{Context, Result};
+use crate::folder::RunFolder;
+use crate::procfs::Stat;
+use crate::recorder::{self, Recorder};
+use crate::{helper, recover, say, settings};
+
+/// Names the folder for the files that the recorder writes unasked.
+const OUTPUT_VARIABLE: &str = "TAILCONE_OUTPUT";
+
+/// Starts recording with the default [`Config`]. It makes no thread.
+///
+/// # Errors
+/// If a setting in the environment is not valid.
+pub fn start() -> Result<Recorder> {
+    Config::new().start()
+}
+
+/// How to record.
+///
+/// ```no_run
+/// let recorder = tailcone::Config::new()
+///     .output("/var/log/shop")
+///     .settings("profile")
+///     .set("shop.Order#threshold=5 ms")
+///     .start()?;
+/// # Ok::<(), tailcone::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use = "call `start`"]
+pub struct Config {
+    output: Option<PathBuf>,
+    preset: Option<PathBuf>,
+    settings: Vec<String>,
+    spool_bytes: Option<u64>,
+    dumps_on_exit: bool,
+}
+
+impl Config {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The folder for crash reports and their recordings. `TAILCONE_OUTPUT` overrides it. Default: the working folder now.
+    pub fn output(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.output = Some(folder.into());
+        self
+    }
+
+    /// The settings to start from: `default`, `profile` or the path of a `.jfc` file.
+    pub fn settings(mut self, preset: impl Into<PathBuf>) -> Self {
+        self.preset = Some(preset.into());
+        self
+    }
+
+    /// Changes a setting, given as `EVENT#SETTING=VALUE`. `TAILCONE_SET` overrides it.
+    pub fn set(mut self, setting: impl Into<String>) -> Self {
+        self.settings.push(setting.into());
+        self
+    }
+
+    /// Keeps up to this many bytes of older events on disk, under the output folder, at the price of a thread.
+    /// Without it, a recording has the latest 32 MiB.
+    pub fn max_size(mut self, bytes: u64) -> Self {
+        self.spool_bytes = Some(bytes);
+        self
+    }
+
+    /// Whether a clean exit writes `PROGRAM-PID.jfr` to the output folder. Default: no.
+    pub fn dump_on_exit(mut self, dumps: bool) -> Self {
+        self.dumps_on_exit = dumps;
+        self
+    }
+
+    /// Starts recording. A second call changes nothing, and gives the same recorder.
+    ///
+    /// Under `tailcone run`, events go into that run's recording, and only the settings here apply. If there is no room to
+    /// record, it says so on standard error, and the program runs on unrecorded.
+    ///
+    /// # Errors
+    /// If a setting or a `.jfc` file is not valid.
+    pub fn start(self) -> Result<Recorder> {
+        static STARTING: Mutex<()> = Mutex::new(());
+        let _only_one = STARTING.lock();
+        if !process::is_attached() {
+            let settings = settings::resolve(self.preset.as_deref(), &self.settings, &[])?;
+            if let Err(error) = self.attach(settings) {
+                say!("{error}; this program runs unrecorded");
+            }
+        }
+        Ok(Recorder::new())
+    }
+
+    fn attach(self, mut settings: String) -> Result<()> {
+        stack::prepare();
+        let name = std::env::args_os()
+            .next()
+            .and_then(|typed| Some(Path::new(&typed).file_name()?.to_owned()))
+            .unwrap_or_default();
+        let launched = settings::variable(RUN_VARIABLE).filter(|folder| Path::new(folder).is_dir());
+        let (folder, own_run) = match launched {
+            Some(folder) => {
+                // All the boxes of a run must count the same ticks, which the launcher has chosen.
+                let chosen = settings::resolve(None, &[], &[])?;
+                settings += &format!(
+                    ",tailcone#clock={}",
+                    Settings(&chosen).of(event::RECORDER, "").text("clock").unwrap_or_default()
+                );
+                (folder, None)
+            }
+            None => {
+                let command = helper::command_if_needed();
+                let run =
+                    create_own_run(std::process::id(), &name, self.output.as_deref(), &settings, command.as_deref())?;
+                (run.0.path().into(), Some(run))
+            }
+        };
+        pin_own_module();
+        let attached = process::attach(
+            &CString::new(folder.into_vec()).to("start")?,
+            name.as_bytes(),
+            &settings,
+            own_run.is_some(),
+        );
+        attached
+            .map_err(std::io::Error::from)
+            .to("make a box")
+            .inspect_err(|_| own_run.iter().for_each(|(run, manifest)| run.remove(&manifest.spool)))?;
+        // SAFETY: a handle that is always valid, and the library declares the function so.
+        unsafe {
+            if let Some(mute) = process::look_up(libc::RTLD_DEFAULT, c"tailcone_mute") {
+                alloc::mute_preload_with(std::mem::transmute::<*mut c_void, extern "C" fn(bool)>(mute));
+            }
+        }
+        [&log::PANICS, &log::FAILED_ALLOCATIONS].into_iter().for_each(log::Log::reserve);
+        recorder::watch_endings();
+        if let Some((run, manifest)) = own_run {
+            let output = manifest.output.clone();
+            recorder::own(run, manifest, self.spool_bytes, self.dumps_on_exit)?;
+            if recover::is_needed(&output) {
+                helper::recover_in_background(&output);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Makes the run of a program that has no launcher.
+pub(crate) fn create_own_run(
+    pid: u32,
+    name: &OsString,
+    output: Option<&Path>,
+    settings: &str,
+    command: Option<&Path>,
+) -> Result<(RunFolder, Manifest)> {
+    let output =
+        settings::variable(OUTPUT_VARIABLE).map(PathBuf::from).or(output.map(Into::into)).unwrap_or(".".into());
+    let process = if pid == std::process::id() { "self".into() } else { pid.to_string() };
+    clock::avoid_cycle_counter(!Settings(settings).flag(event::RECORDER, "clock"));
+    let mut manifest = Manifest {
+        pid,
+        started: Stat::of(&process).map_or(0, |stat| stat.started()),
+        clock: clock::pair(),
+        name: name.to_string_lossy().into(),
+        executable: std::fs::read_link(format!("/proc/{process}/exe")).unwrap_or_default(),
+        output: std::path::absolute(output).to("find the output folder")?,
+        ..Manifest::default()
+    };
+    Ok((RunFolder::for_program(&mut manifest, command)?, manifest))
+}
+
+/// If the crate is in a shared library, keeps that loaded: libc is about to be given handlers in it.
+fn pin_own_module() {
+    let address = (pin_own_module as *const ()).addr() as u64;
+    if let Some(path) = stack::module_path(address)
+        .filter(|_| !stack::is_in_executable(address))
+        .and_then(|path| CString::new(path).ok())
+    {
+        // SAFETY: a terminated path of a library that is already loaded.
+        unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE) };
+    }
+}

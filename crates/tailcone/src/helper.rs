@@ -1,0 +1,153 @@
+//! The helper: a short-lived process that decodes for a recorded program, which has no keeper or cannot wait for it.
+//!
+//! It is the `tailcone` command, or the program's own executable. That is entered from `.init_array`, before any code of
+//! the program's own, and exits there.
+
+use std::ffi::{CStr, CString, OsStr, OsString, c_char, c_int};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use tailcone_core::helper::{self, Program, Wait};
+use tailcone_core::settings::{Settings, event};
+use tailcone_core::{clock, process, stack};
+use tailcone_decode::ProcessKey;
+
+use crate::error::{Context, Result};
+use crate::folder::RunFolder;
+use crate::keeper::{DEFAULT_SPOOL_BYTES, Keeper};
+use crate::{config, output, recover, settings};
+
+const RECOVER: &CStr = c"recover";
+
+type Constructor = unsafe extern "C" fn(c_int, *const *const c_char);
+
+#[used]
+#[unsafe(link_section = ".init_array.00001")]
+static ENTRY: Constructor = {
+    unsafe extern "C" fn enter(count: c_int, arguments: *const *const c_char) {
+        // SAFETY: glibc passes constructors the program's arguments.
+        let argument = |index| OsStr::from_bytes(unsafe { CStr::from_ptr(*arguments.add(index)) }.to_bytes());
+        if count > 0 && argument(0).as_bytes() == helper::NAME.to_bytes() {
+            serve_if_asked(&(0..count as usize).map(|index| argument(index).into()).collect::<Vec<_>>());
+        }
+    }
+    enter
+};
+
+/// Whether the program runs with rights that its caller lacks.
+pub(crate) fn is_privileged() -> bool {
+    // SAFETY: reads a value that the kernel passed.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+}
+
+/// If these arguments make this process a helper, does its work and exits. Anyone can give a setuid program such
+/// arguments, so one never serves.
+pub fn serve_if_asked(arguments: &[OsString]) {
+    let [name, request @ ..] = arguments else { return };
+    if name.as_bytes() == helper::NAME.to_bytes() {
+        _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+        let served = if is_privileged() { Err("the program is setuid or setgid").to("decode") } else { serve(request) };
+        let status = c_int::from(served.is_err());
+        _ = std::io::stdout()
+            .write_all(&served.unwrap_or_else(|error| error.to_string().into()))
+            .and_then(|()| std::io::stdout().flush());
+        // SAFETY: ends the process without running the program's exit handlers.
+        unsafe { libc::_exit(status) }
+    }
+}
+
+fn serve(request: &[OsString]) -> Result<Vec<u8>> {
+    let is = |verb: &OsString, wanted: &CStr| verb.as_bytes() == wanted.to_bytes();
+    let number = |pid: &OsString| pid.to_string_lossy().parse::<u32>().to("read a process id");
+    match request {
+        [verb, pid, folder, path] if is(verb, helper::DUMP) => {
+            write_dump(number(pid)?, Path::new(folder), Path::new(path)).map(|()| Vec::new())
+        }
+        [verb, near] if is(verb, RECOVER) => recover::recover_and_announce(Path::new(near)).map(|()| Vec::new()),
+        [verb, pid, name] if is(verb, helper::PREPARE) => {
+            let (settings, command) =
+                (settings::resolve(None, &[], &[])?, std::env::current_exe().to("find the tailcone command")?);
+            let (run, manifest) = config::create_own_run(number(pid)?, name, None, &settings, Some(&command))?;
+            if recover::is_needed(&manifest.output) {
+                _ = c_path(&manifest.output)
+                    .map(|near| helper::run(Program::At(c"/proc/self/exe"), &[RECOVER, &near], Wait::Never));
+            }
+            Ok([run.path().as_os_str().as_bytes(), b"\0", settings.as_bytes()].concat())
+        }
+        _ => Err("it is from another release of tailcone").to("understand the request"),
+    }
+}
+
+/// A keeper's view of a run in which `pid` lives, and that process.
+pub(crate) fn visit(pid: u32, folder: &Path) -> Result<(Keeper, ProcessKey)> {
+    let action = || format!("read the run in {}", folder.display());
+    let run = RunFolder::visit(folder).to(action())?;
+    let manifest = run.read_manifest().to(action())?;
+    let mut keeper = Keeper::new(run, manifest, DEFAULT_SPOOL_BYTES, None, None);
+    keeper.observe();
+    let (process, settings) =
+        keeper.running(pid).ok_or("there was no room to record").to(format_args!("find the box of process {pid}"))?;
+    clock::avoid_cycle_counter(!Settings(&settings).flag(event::RECORDER, "clock"));
+    Ok((keeper, process))
+}
+
+fn write_dump(pid: u32, folder: &Path, path: &Path) -> Result<()> {
+    let (keeper, process) = visit(pid, folder)?;
+    let mut evidence = keeper.evidence(Some(process))?;
+    evidence.held_binaries.push(format!("/proc/{pid}/exe").into());
+    evidence.now = Some(clock::pair());
+    output::replace_recording(&evidence, &std::path::absolute(path).to("find the file")?)
+}
+
+/// Whether running the program's own executable reaches [`ENTRY`]. It does not if the crate is in a shared library,
+/// or the program was started by running the loader.
+fn is_own_helper() -> bool {
+    // Reading the entry keeps the linker from leaving it out.
+    // SAFETY: reads a static, and a value that the kernel passed.
+    unsafe {
+        stack::is_in_executable((&raw const ENTRY).read_volatile() as usize as u64)
+            && libc::getauxval(libc::AT_BASE) != 0
+            && !is_privileged()
+    }
+}
+
+/// The `tailcone` command, if the program cannot be its own helper and has one.
+pub(crate) fn command_if_needed() -> Option<PathBuf> {
+    let folders = settings::variable("PATH").filter(|_| !is_own_helper())?;
+    std::env::split_paths(&folders)
+        .map(|folder| folder.join("tailcone"))
+        .find(|path| path.is_absolute() && path.is_file())
+}
+
+pub(crate) fn program(folder: &CStr) -> Program<'_> {
+    if is_own_helper() { Program::At(c"/proc/self/exe") } else { Program::OfRun(folder) }
+}
+
+fn c_path(path: &Path) -> Result<CString> {
+    CString::new(path.as_os_str().as_bytes()).to(format_args!("use the path {}", path.display()))
+}
+
+/// Has a helper write a recording of this process. Where none can be started, this process does it itself.
+pub(crate) fn dump(path: &Path) -> Result<()> {
+    let action = || format!("dump to {}", path.display());
+    let folder = process::folder().ok_or("there was no room to record").to(action())?;
+    process::prepare_dump();
+    let pid = CString::new(std::process::id().to_string()).to(action())?;
+    match helper::run(program(folder), &[helper::DUMP, &pid, folder, &c_path(path)?], Wait::Always) {
+        Ok(answer) if answer.is_success => Ok(()),
+        Ok(answer) => Err(match String::from_utf8_lossy(answer.read(&mut [0; 4096])).into_owned() {
+            problem if problem.is_empty() => "the decoder was killed".into(),
+            problem => problem,
+        })
+        .to(action()),
+        Err(_) => write_dump(std::process::id(), Path::new(OsStr::from_bytes(folder.to_bytes())), path),
+    }
+}
+
+/// Has a helper recover earlier runs, and does not wait for it.
+pub(crate) fn recover_in_background(near: &Path) {
+    if let Some((folder, near)) = process::folder().zip(c_path(near).ok()) {
+        _ = helper::run(program(folder), &[RECOVER, &near], Wait::Never);
+    }
+}

@@ -1,0 +1,119 @@
+//! The recorder of a program that links the crate, from its start to the program's end.
+
+use std::ffi::{c_int, c_void};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
+
+use tailcone_box::read::Manifest;
+use tailcone_core::{Event, process};
+
+use crate::error::{Context, Result};
+use crate::folder::RunFolder;
+use crate::keeper::Keeper;
+use crate::launch::signals;
+use crate::{helper, output, periodic, say};
+
+/// What the process that made a run must do when it exits.
+struct OwnRun {
+    pid: u32,
+    keeper: Mutex<Option<Keeper>>,
+    recording_at_exit: Option<PathBuf>,
+}
+
+static OWN_RUN: OnceLock<OwnRun> = OnceLock::new();
+
+/// A handle on the process's one recorder, from [`start`](crate::start). Dropping it does not stop the recording.
+#[derive(Clone, Copy, Debug)]
+pub struct Recorder(());
+
+impl Recorder {
+    pub(crate) fn new() -> Self {
+        Self(())
+    }
+
+    /// Writes a recording of this process to `path`, in place of any file there.
+    ///
+    /// It returns when the file is whole. The work is done in a short-lived copy of the program's executable, in which none
+    /// of the program's own code runs, so other threads are not paused and symbols take none of this process's memory.
+    ///
+    /// # Errors
+    /// If the file cannot be written, or there was no room to record.
+    pub fn dump(self, path: impl AsRef<Path>) -> Result<()> {
+        periodic::emit_for_recording();
+        helper::dump(path.as_ref())
+    }
+
+    /// Emits the event that `source` gives, as often as its `period` setting says, for the rest of the process's life.
+    ///
+    /// The first call starts a thread, on which all sources run. `source` is not called if its event is off, nor again
+    /// after it has panicked.
+    ///
+    /// ```no_run
+    /// #[derive(tailcone::Event)]
+    /// #[event(name = "shop.Queue", period = "5 s")]
+    /// struct Queue {
+    ///     waiting: usize,
+    /// }
+    ///
+    /// tailcone::start()?.periodic(|| Queue { waiting: 3 })?;
+    /// # Ok::<(), tailcone::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the thread cannot be started.
+    pub fn periodic<E: Event>(self, mut source: impl FnMut() -> E + Send + 'static) -> Result<()> {
+        periodic::add(E::event_type(), Box::new(move || tailcone_core::emit!(source())))
+    }
+}
+
+/// Starts a thread of the recorder's own, which takes none of the program's signals.
+pub(crate) fn spawn(name: &str, main: impl FnOnce() + Send + 'static) -> Result<std::thread::Thread> {
+    let spawned = signals::all_blocked(|| std::thread::Builder::new().name(name.into()).spawn(main));
+    Ok(spawned.to("start a thread")?.thread().clone())
+}
+
+/// Takes charge of a run that this process has made for itself.
+pub(crate) fn own(run: RunFolder, manifest: Manifest, spool_bytes: Option<u64>, dumps_on_exit: bool) -> Result<()> {
+    let recording_at_exit =
+        dumps_on_exit.then(|| manifest.output.join(output::stem(&manifest.name, manifest.pid) + ".jfr"));
+    let keeper = Mutex::new(spool_bytes.map(|bytes| Keeper::new(run, manifest, bytes, None, None)));
+    let own = OWN_RUN.get_or_init(|| OwnRun { pid: std::process::id(), keeper, recording_at_exit });
+    let poll = || {
+        let mut keeper = own.keeper.lock().ok()?;
+        keeper.as_mut()?.poll();
+        keeper.as_ref().map(Keeper::pause)
+    };
+    if spool_bytes.is_some() {
+        spawn("tailcone-keeper", move || std::iter::from_fn(poll).for_each(std::thread::sleep))?;
+    }
+    Ok(())
+}
+
+/// Records panics and the exit.
+pub(crate) fn watch_endings() {
+    // The hook cannot be changed by a thread that is panicking.
+    if !std::thread::panicking() {
+        let earlier = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            tailcone_core::panic::record(panic.payload_as_str().unwrap_or("(not a string)"), panic.location());
+            earlier(panic);
+        }));
+    }
+    process::watch_exit_and_fork(exiting);
+}
+
+extern "C" fn exiting(status: c_int, _: *mut c_void) {
+    if let Some(own) = OWN_RUN.get().filter(|own| own.pid == std::process::id()) {
+        let keeper = own.keeper.lock().ok().and_then(|mut keeper| keeper.take());
+        if let Some(path) = &own.recording_at_exit {
+            process::announce_exit(status);
+            _ = std::fs::create_dir_all(path.with_file_name(""));
+            if let Err(error) = Recorder::new().dump(path) {
+                // The box stays, for `tailcone recover`.
+                return say!("{error}");
+            }
+        }
+        keeper.iter().for_each(|keeper| keeper.folder.remove_spool(&keeper.manifest.spool));
+    }
+    process::exiting(status);
+}

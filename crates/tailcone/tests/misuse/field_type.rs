@@ -1,0 +1,6 @@
+#[derive(tailcone::Event)]
+struct Order {
+    items: Vec<u8>,
+}
+
+fn main() {}
