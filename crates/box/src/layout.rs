@@ -8,6 +8,8 @@ pub const VERSION: u64 = 1;
 pub const PAGE_WORDS: usize = 512;
 /// How the name of a finished box ends.
 pub const BOX_SUFFIX: &str = ".box";
+/// Where a manifest has the main program's id.
+pub const MANIFEST_PID: usize = 2;
 /// The file in a run's folder that describes the run.
 pub const MANIFEST_FILE: &str = "manifest";
 /// A file in a run's folders that keeps them out of `git status`, and from `git clean`.
@@ -39,7 +41,7 @@ pub mod header {
     pub const TOP: usize = 9;
     /// An [`Ending`](crate::record::Ending).
     pub const ENDING: usize = 10;
-    /// The status passed to `exit`.
+    /// The status passed to `exit`, or the signal of a crash.
     pub const EXIT_STATUS: usize = 11;
     /// A clock pair read at the ending.
     pub const END: usize = 12;
@@ -63,10 +65,14 @@ pub mod header {
     pub const IMAGE: usize = 27;
     /// 1 if allocations reach this box, so that having no rows means holding nothing.
     pub const SEES_HEAP: usize = 28;
+    /// How many panics there have been.
+    pub const PANICS: usize = 29;
     /// Text: the program named in the latest `exec`.
     pub const EXEC_TARGET: usize = 32;
+    /// Pairs of ticks and resident bytes, which the keeper writes. Unused ones are 0.
+    pub const RESIDENT: usize = 128;
     /// The end of the fields above.
-    pub const FIELDS: usize = 128;
+    pub const FIELDS: usize = 256;
     /// A ring of `pid << 32 | wait status`, indexed by the count at [`REAPED`].
     pub const REAPED_RING: usize = 256;
     /// The entries in that ring.

@@ -58,8 +58,18 @@ pub mod kind {
     pub const MARK: u16 = 12;
     /// See [`open`](crate::layout::open).
     pub const CONTEXT: u16 = 13;
-    /// No detail; ticks; texts: message, location; frames.
+    /// 1 if it was only seen being printed; ticks; texts: message, location, open marks, context; frames.
     pub const PANIC: u16 = 14;
+    /// A fact. No detail; texts: a name and a value, which replaces any earlier one.
+    pub const PROPERTY: u16 = 15;
+    /// The signal; ticks; the words of a [`Fault`](super::Fault).
+    pub const FAULT: u16 = 16;
+    /// 1 for the thread of the last fault, 0 for any other; ticks; frames.
+    pub const STACK: u16 = 17;
+    /// A [`Topic`](super::Topic); ticks; text.
+    pub const CRASH_NOTE: u16 = 18;
+    /// No detail; ticks; the resident bytes.
+    pub const RESIDENT: u16 = 19;
 }
 
 /// The words that a text of this many bytes takes.
@@ -292,6 +302,51 @@ pub enum Ending {
     Exit = 1,
     /// It called `exec`.
     Exec = 2,
+    /// It got a signal that it was sure to die of.
+    Crash = 3,
+}
+
+/// What a thread knew when it got a fatal signal.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Fault {
+    /// `si_code`.
+    pub code: i32,
+    /// `si_addr` for a fault, the sender's id for a signal that was sent, and the call's number for SIGSYS.
+    pub value: u64,
+    /// Whether the address lies just past the end of the stack.
+    pub is_stack_overflow: bool,
+    /// In the order of [`REGISTER_NAMES`](Self::REGISTER_NAMES).
+    pub registers: [u64; 22],
+}
+
+impl Fault {
+    /// The size of its stored form.
+    pub const WORDS: usize = 25;
+    /// In place of `si_code`: a fault that the program handled first, by raising a signal itself.
+    pub const HANDLED: i32 = i32::MAX;
+    /// As in Linux's `sigcontext` for x86-64.
+    pub const REGISTER_NAMES: [&str; 22] = [
+        "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "rdi", "rsi", "rbp", "rbx", "rdx", "rax", "rcx", "rsp",
+        "rip", "eflags", "segments", "error", "trap", "mask",
+    ];
+
+    /// Its stored form.
+    pub fn to_words(&self) -> impl Iterator<Item = u64> {
+        [self.code as u64, self.value, self.is_stack_overflow.into()].into_iter().chain(self.registers)
+    }
+}
+
+/// What a note that a crash leaves is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    /// What glibc printed before it aborted.
+    AbortMessage = 0,
+    /// The mangled type of the C++ exception that was being handled.
+    Exception = 1,
+    /// The permissions and name of the mapping at the fault's address, or nothing if there is none.
+    Mapping = 2,
+    /// Something that the handler could not get.
+    Gap = 3,
 }
 
 /// The estimated memory that a set of samples stands for.

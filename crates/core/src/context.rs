@@ -9,6 +9,7 @@ use tailcone_box::layout::open::{BODY, CONTEXT_WORDS, LEVEL_WORDS};
 use tailcone_box::record::kind;
 use tailcone_box::write::{Cursor, Word};
 
+use crate::log::Text;
 use crate::open::Open;
 use crate::recorder::{ARENA, RECORDER};
 use crate::registry::{LABELS, Link, Member};
@@ -46,7 +47,23 @@ impl ThreadContext {
     /// Gives up the record of a thread that is ending.
     pub fn leave(&self) {
         self.has_left.set(true);
-        self.record.replace(Open::NONE).give_back(&RECORDER.free_contexts);
+        self.record.replace(Open::NONE).give_back(&RECORDER.contexts);
+    }
+}
+
+/// Adds a line for each level of the calling thread's context: its label, then a tab before each number.
+pub(crate) fn describe_levels<const N: usize>(out: &mut Text<N>) {
+    let Some(words) = Thread::current().context.record.get().words() else { return };
+    for level in words[BODY + 1..].as_chunks::<LEVEL_WORDS>().0.iter().take(words[BODY].load(Relaxed) as usize) {
+        let [head, numbers @ ..] = level.each_ref().map(|word| word.load(Relaxed));
+        out.push(
+            LABELS.members().find(|label| label.link.number() == head as u32).map_or("", |label| label.text).as_bytes(),
+        );
+        numbers
+            .iter()
+            .take((head >> 32) as usize)
+            .for_each(|&number| _ = out.format(format_args!("\t{}", number as i64)));
+        out.push(b"\n");
     }
 }
 
@@ -86,7 +103,7 @@ impl Label {
     fn prepare(&'static self) -> Option<(u32, &'static [Word; CONTEXT_WORDS])> {
         let thread = &Thread::current().context;
         if thread.record.get().words().is_none() && !thread.has_left.get() {
-            thread.record.set(Open::take(kind::CONTEXT, &RECORDER.free_contexts, |body| body.word(0))?);
+            thread.record.set(Open::take(kind::CONTEXT, &RECORDER.contexts, |body| body.word(0))?);
         }
         if self.ready.load(Acquire) == 0 {
             LABELS.enrol(self);

@@ -5,6 +5,8 @@
 
 use core::ffi::{CStr, c_char, c_int, c_void};
 use core::ptr::null_mut;
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::time::Duration;
 
 use rustix::fd::{AsRawFd, OwnedFd};
@@ -25,6 +27,8 @@ pub const NAME: &CStr = c"tailcone-helper";
 pub const PREPARE: &CStr = c"prepare";
 /// The request to write a recording, given the process's id, its run's folder and the file.
 pub const DUMP: &CStr = c"dump";
+/// The request to write the recording and the report of a dying process, given its id and its run's folder.
+pub const CRASH: &CStr = c"crash";
 
 const MAX_ARGUMENTS: usize = 4;
 const STACK_BYTES: usize = 32 << 10;
@@ -42,6 +46,18 @@ pub enum Program<'a> {
     At(&'a CStr),
     /// The one that the run's folder links to.
     OfRun(&'a CStr),
+}
+
+static IS_OWN_EXECUTABLE: AtomicBool = AtomicBool::new(false);
+
+/// Says that the program's own executable can be its helper.
+pub fn use_own_executable() {
+    IS_OWN_EXECUTABLE.store(true, Relaxed);
+}
+
+/// The helper for a process of the run in `folder`.
+pub fn program(folder: &CStr) -> Program<'_> {
+    if IS_OWN_EXECUTABLE.load(Relaxed) { Program::At(c"/proc/self/exe") } else { Program::OfRun(folder) }
 }
 
 /// How long the caller waits.
@@ -84,6 +100,10 @@ struct Scratch {
     is_success: bool,
 }
 
+/// For a process that has no memory left.
+static mut SPARE: core::mem::MaybeUninit<Scratch> = core::mem::MaybeUninit::uninit();
+static IS_SPARE_TAKEN: AtomicBool = AtomicBool::new(false);
+
 /// Runs the helper with `arguments`. Its standard error is the caller's.
 pub fn run(program: Program, arguments: &[&CStr], wait: Wait) -> io::Result<Answer> {
     let flags = OFlags::PATH | OFlags::CLOEXEC;
@@ -95,17 +115,16 @@ pub fn run(program: Program, arguments: &[&CStr], wait: Wait) -> io::Result<Answ
     let [program, output] =
         [program, fs::memfd_create(NAME, MemfdFlags::CLOEXEC)].map(|file| io::fcntl_dupfd_cloexec(file?, 3));
     let (program, output) = (program?, output?);
-    // SAFETY: the scratch is a new mapping, in which zeros are valid, and it outlives both uses of it: each `clone`
+    // SAFETY: the scratch is this call's alone, zeros are valid in it, and it outlives both uses of it: each `clone`
     // returns only once its child has called `exec` or ended. Signals are blocked meanwhile, so no handler of the
     // program's runs in a process that shares its memory.
     let outcome = unsafe {
-        let scratch = mm::mmap_anonymous(
-            null_mut(),
-            size_of::<Scratch>(),
-            ProtFlags::READ | ProtFlags::WRITE,
-            MapFlags::PRIVATE,
-        )?
-        .cast::<Scratch>();
+        let has_spare = !IS_SPARE_TAKEN.swap(true, Acquire);
+        let map = || {
+            mm::mmap_anonymous(null_mut(), size_of::<Scratch>(), ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE)
+        };
+        let scratch = if has_spare { (&raw mut SPARE).cast::<Scratch>() } else { map()?.cast() };
+        scratch.write_bytes(0, 1);
         (&raw mut (*scratch).wait).write(wait);
         (*scratch).describe(arguments, program.as_raw_fd(), output.as_raw_fd());
         let (errno, all, mut mask) = (*libc::__errno_location(), u64::MAX, 0_u64);
@@ -119,7 +138,11 @@ pub fn run(program: Program, arguments: &[&CStr], wait: Wait) -> io::Result<Answ
         set_mask(&mask, null_mut());
         *libc::__errno_location() = errno;
         let outcome = ((*scratch).error, (*scratch).is_success);
-        _ = mm::munmap(scratch.cast(), size_of::<Scratch>());
+        if has_spare {
+            IS_SPARE_TAKEN.store(false, Release)
+        } else {
+            _ = mm::munmap(scratch.cast(), size_of::<Scratch>())
+        }
         outcome
     };
     match outcome {
@@ -156,6 +179,18 @@ pub unsafe fn variables() -> impl Iterator<Item = &'static CStr> {
     (0..).map_while(|index| unsafe {
         (!environ.is_null() && !(*environ.add(index)).is_null()).then(|| CStr::from_ptr(*environ.add(index)))
     })
+}
+
+/// One variable of the environment. A privileged program takes no orders from its caller's.
+///
+/// # Safety
+/// As for [`variables`].
+pub unsafe fn variable(name: &str) -> Option<&'static CStr> {
+    // SAFETY: the caller's contract, and a value that the kernel passed.
+    let entries = unsafe { variables().take_while(|_| libc::getauxval(libc::AT_SECURE) == 0) };
+    let mut values =
+        entries.filter_map(|entry| entry.to_bytes_with_nul().strip_prefix(name.as_bytes())?.strip_prefix(b"="));
+    CStr::from_bytes_with_nul(values.next()?).ok()
 }
 
 /// # Safety

@@ -171,6 +171,11 @@ impl ThreadLane {
         crate::thread::watch_exit();
     }
 
+    /// Has the name read again at the next event.
+    pub fn doubt_name(&self) {
+        self.named_at.set(0);
+    }
+
     /// Gives up the lane of a thread that is ending.
     pub fn leave(&self, recorder: &Recorder) {
         self.gave_up.set(true);
@@ -197,6 +202,11 @@ impl Lanes {
         if let Some(mut turn) = self.rare[0].borrow() {
             turn.writer().lane.advance(&recorder.pool, &recorder.region, clock::pair());
         }
+    }
+
+    /// Keeps every thread from the first rare lane, so that what is in it now cannot be overwritten.
+    pub fn close_first_rare(&self) {
+        self.rare[0].claim(WRITING);
     }
 
     /// Room for a frequent event of up to `words`.

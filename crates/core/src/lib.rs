@@ -40,6 +40,10 @@ pub mod context;
 #[doc(hidden)]
 pub mod counters;
 #[doc(hidden)]
+pub mod crash;
+#[doc(hidden)]
+pub mod describe;
+#[doc(hidden)]
 pub mod event;
 #[doc(hidden)]
 pub mod helper;
@@ -57,7 +61,9 @@ mod private;
 #[doc(hidden)]
 pub mod process;
 mod recorder;
+mod redact;
 mod registry;
+mod run_folder;
 #[doc(hidden)]
 pub mod settings;
 #[doc(hidden)]

@@ -1,9 +1,11 @@
 //! Scoped messages: "X" when something begins, and "X done" when it ends.
 
 use core::fmt::Arguments;
+use core::sync::atomic::Ordering::Relaxed;
 
-use tailcone_box::layout::open::{MARK_WORDS, MAX_MARK_BYTES};
+use tailcone_box::layout::open::{BODY, MARK_WORDS, MAX_MARK_BYTES, SINCE};
 use tailcone_box::record::{Clipped, kind};
+use tailcone_box::write::Word;
 
 use crate::log::{Log, Text};
 use crate::open::Open;
@@ -39,7 +41,7 @@ impl Mark {
         let mut text = Text::new();
         let message = text.format(message);
         log.add(message);
-        let open = Open::take(kind::MARK, &RECORDER.free_marks, |body| {
+        let open = Open::take(kind::MARK, &RECORDER.marks, |body| {
             body.text(Clipped::new(log.name().as_bytes(), MAX_MARK_BYTES));
             body.text(message);
         });
@@ -54,9 +56,30 @@ impl Mark {
             let ending = [if begun.is_cut { "…" } else { "" }, if is_unwound { " unwound" } else { " done" }];
             core::iter::once(begun.bytes).chain(ending.map(str::as_bytes)).for_each(|piece| ended.push(piece));
             log.add(ended.clipped());
-            open.give_back(&RECORDER.free_marks);
+            open.give_back(&RECORDER.marks);
         }
         self.0 = None;
+    }
+}
+
+/// Adds a line for each mark that the calling thread has begun and that is still open, the oldest first.
+pub(crate) fn describe_open<const N: usize>(out: &mut Text<N>) {
+    let since = |words: &[Word]| words.get(SINCE).map_or(0, |since| since.load(Relaxed));
+    let after = |time| {
+        Open::<MARK_WORDS>::of_this_thread(&RECORDER.marks)
+            .filter(|words| since(&words[..]) > time)
+            .min_by_key(|words| since(&words[..]))
+    };
+    for words in core::iter::successors(after(0), |words| after(since(&words[..]))).take(N / 8) {
+        let mut fields = words.iter().skip(BODY).map(|word| word.load(Relaxed));
+        for ending in [": ", "\n"] {
+            let len = (fields.next().unwrap_or(0) as u32 as usize).min(MAX_MARK_BYTES);
+            (0..len)
+                .step_by(8)
+                .zip(&mut fields)
+                .for_each(|(done, word)| out.push(word.to_le_bytes().get(..(len - done).min(8)).unwrap_or_default()));
+            out.push(ending.as_bytes());
+        }
     }
 }
 

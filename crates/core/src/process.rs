@@ -1,33 +1,34 @@
 //! The course of a process's life, as the program's own calls show it.
 
 use core::ffi::{CStr, c_int, c_void};
-use core::mem::MaybeUninit;
-use core::ptr::NonNull;
-use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
-use rustix::fd::AsFd;
-use rustix::fs::{self, AtFlags, FlockOperation, Mode, OFlags, RawDir};
 use rustix::io::{self, Errno};
-use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
-use tailcone_box::layout::{BOX_SUFFIX, HELPER_LINK, IGNORE_FILE, LEASE_FILE, MANIFEST_FILE, WORK_FOLDER, header};
+use tailcone_box::layout::header;
 use tailcone_box::record::{Ending, encode_text};
 use tailcone_box::write::fill;
 
 use crate::keeper_link::{self, Message};
-use crate::recorder::{ARENA, CONFIG, Config, RECORDER, Recorder, open_folder};
+use crate::log::Text;
+use crate::private::List;
+use crate::recorder::{ARENA, CONFIG, Config, RECORDER, Recorder};
 use crate::settings::{Settings, event};
 use crate::thread::Thread;
-use crate::{alloc, clock, registry, stack, thread};
+use crate::{alloc, clock, describe, helper, registry, run_folder, stack, thread};
 
 /// The environment variable that names the folder for a run's boxes.
 pub const RUN_VARIABLE: &str = "TAILCONE_RUN";
+/// The environment variable that is set if the run has no keeper.
+pub const KEEPERLESS_VARIABLE: &str = "TAILCONE_KEEPERLESS";
 /// The environment variable that holds the settings.
 pub const SETTINGS_VARIABLE: &str = "TAILCONE_SET";
 /// Where `/proc/PID/stat` has the time at which the process started.
 pub const STAT_START_TIME: usize = 22;
 
-static LEASE: AtomicPtr<c_void> = AtomicPtr::new(core::ptr::null_mut());
+/// How a Rust program exits when its main thread has panicked.
+pub const PANIC_STATUS: i32 = 101;
+/// How long a dying process waits for its report.
+const REPORT_TIME: core::time::Duration = core::time::Duration::from_secs(20);
 
 /// A field of `/proc/PID/stat` from the third on, numbered as in proc(5).
 pub fn stat_field(stat: &[u8], number: usize) -> Option<&str> {
@@ -47,6 +48,7 @@ pub fn attach(folder: &CStr, name: &[u8], settings: &str, is_own_run: bool) -> i
         folder: CStr::from_bytes_with_nul(keep(folder.to_bytes_with_nul())?).unwrap_or_default(),
         executable: stack::executable_path().ok_or(Errno::NOMEM)?,
         name: keep(name)?,
+        properties: describe::at_start(),
         is_own_run,
         settings,
         stack_depth: settings.number(event::RECORDER, "stackDepth").unwrap_or(1) as usize,
@@ -59,19 +61,10 @@ pub fn attach(folder: &CStr, name: &[u8], settings: &str, is_own_run: bool) -> i
     let config = CONFIG.set(config).ok_or(Errno::EXIST)?;
     Thread::current().sampler.reset();
     stack::survey_modules().inspect_err(|&error| keeper_link::send(Message::NoStacks(error), None)).ok();
-    _ = take_lease(config.folder);
+    _ = run_folder::take_lease(config.folder);
     Recorder::open_or_explain()?;
     registry::configure_all();
     keeper_link::send_file(c"/proc/self/exe");
-    Ok(())
-}
-
-/// Shows the keeper that a process of this run lives. Forked children inherit the mapping, and with it the lock.
-fn take_lease(folder: &CStr) -> io::Result<()> {
-    let lease = fs::openat(open_folder(folder)?, LEASE_FILE, OFlags::CLOEXEC, Mode::empty())?;
-    fs::flock(&lease, FlockOperation::NonBlockingLockShared)?;
-    // SAFETY: a new mapping that is never touched.
-    LEASE.store(unsafe { mmap(core::ptr::null_mut(), 1, ProtFlags::empty(), MapFlags::SHARED, &lease, 0) }?, Relaxed);
     Ok(())
 }
 
@@ -95,43 +88,12 @@ pub fn settings() -> Option<Settings<'static>> {
 pub fn prepare_dump() {
     open_box();
     _ = stack::survey_modules();
+    describe::present_state();
 }
 
 /// The folder of this process's run.
 pub fn folder() -> Option<&'static CStr> {
     CONFIG.get().map(|config| config.folder)
-}
-
-/// Deletes this process's box, at a clean exit that no keeper watches. The last process of a run that leaves no box
-/// behind deletes the run.
-fn leave_nothing() -> io::Result<()> {
-    let path = folder().ok_or(Errno::NOENT)?;
-    let folder = fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
-    Recorder::owned().map_or(Ok(()), |recorder| recorder.region.unlink(folder.as_fd()))?;
-    // SAFETY: nothing refers to the lease's page. Null is refused.
-    unsafe { munmap(NonNull::new(LEASE.swap(core::ptr::null_mut(), Relaxed)).ok_or(Errno::NOENT)?.as_ptr(), 1) }?;
-    let lease = fs::openat(&folder, LEASE_FILE, OFlags::CLOEXEC, Mode::empty())?;
-    fs::flock(&lease, FlockOperation::NonBlockingLockExclusive)?;
-    let mut buffer = [MaybeUninit::uninit(); 1024];
-    let mut entries = RawDir::new(&folder, &mut buffer);
-    while let Some(entry) = entries.next() {
-        if entry?.file_name().to_bytes().ends_with(BOX_SUFFIX.as_bytes()) {
-            return Ok(());
-        }
-    }
-    let home = fs::openat(&folder, c"..", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-    [MANIFEST_FILE, HELPER_LINK, IGNORE_FILE, LEASE_FILE]
-        .into_iter()
-        .for_each(|name| _ = fs::unlinkat(&folder, name, AtFlags::empty()));
-    fs::unlinkat(fs::CWD, path, AtFlags::REMOVEDIR)?;
-    if path.to_bytes().rsplit(|&byte| byte == b'/').nth(1) == Some(WORK_FOLDER.as_bytes()) {
-        fs::unlinkat(
-            fs::openat(home, c"..", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?,
-            WORK_FOLDER,
-            AtFlags::REMOVEDIR,
-        )?;
-    }
-    Ok(())
 }
 
 /// Recording stays sound in a child whose fork does not call this.
@@ -200,14 +162,50 @@ pub fn announce_exit(status: i32) {
 /// The process is about to exit, and will record no more.
 pub fn exiting(status: i32) {
     announce_exit(status);
-    if CONFIG.get().is_some_and(|config| config.is_own_run) && RECORDER.is_callers() {
-        _ = leave_nothing();
+    if is_panic_exit(status) { report_own_crash() } else { leave_own_run() }
+}
+
+/// Whether exiting with this status would be the end of a panic.
+pub fn is_panic_exit(status: i32) -> bool {
+    status == PANIC_STATUS && RECORDER.region.header().is_some_and(|page| page[header::PANICS].load(Relaxed) != 0)
+}
+
+fn own_run() -> Option<&'static CStr> {
+    CONFIG.get().filter(|config| config.is_own_run && RECORDER.is_callers()).map(|config| config.folder)
+}
+
+fn leave_own_run() {
+    own_run().map(run_folder::leave);
+}
+
+/// Notes in the box that the process is about to die of `signal`.
+pub(crate) fn announce_crash(signal: i32) {
+    announce(Ending::Crash, |page| fill(page, header::EXIT_STATUS, [signal as u64]));
+}
+
+/// With no keeper to do it, has a helper write the recording and the report. Failing that, the box waits for `recover`.
+pub(crate) fn report_own_crash() {
+    let mut pid = Text::<16>::new();
+    if let Some((folder, pid)) = own_run().zip(pid.terminated(format_args!("{}", id())))
+        && helper::run(helper::program(folder), &[helper::CRASH, pid, folder], helper::Wait::AtMost(REPORT_TIME))
+            .is_ok_and(|answer| answer.is_success)
+    {
+        leave_own_run();
+    }
+}
+
+/// A thread that the program has made is about to run.
+pub fn thread_starts() {
+    if let Some(recorder) = Recorder::open() {
+        Thread::current().lane.identify(recorder, clock::ticks());
+        // Most threads are named just after they start.
+        Thread::current().lane.doubt_name();
     }
 }
 
 /// Runs `exec`, which replaces the program with `target` and returns only if that fails.
 pub fn replacing<T>(target: &[u8], exec: impl FnOnce() -> T) -> T {
-    let fitting = target.get(..8 * (header::FIELDS - header::EXEC_TARGET - 1)).unwrap_or(target);
+    let fitting = target.get(..8 * (header::RESIDENT - header::EXEC_TARGET - 1)).unwrap_or(target);
     announce(Ending::Exec, |page| fill(page, header::EXEC_TARGET, encode_text(fitting)));
     let failure = exec();
     announce(Ending::Unannounced, |_| ());
@@ -222,5 +220,29 @@ pub fn reaped(pid: u32, wait_status: i32) {
         let count = page[header::REAPED].fetch_add(1, Relaxed) as usize;
         let entry = u64::from(pid) << 32 | u64::from(wait_status as u32);
         fill(page, header::REAPED_RING + count % header::REAPED_RING_LEN, [entry]);
+    }
+}
+
+/// Two words on their way to a new thread, named by a number that fits its one argument.
+pub struct Parcel(pub usize);
+
+static SPARE_PARCELS: List = List::new();
+
+impl Parcel {
+    /// `None` if there is no memory.
+    pub fn new(words: [usize; 2]) -> Option<Self> {
+        let node = SPARE_PARCELS.pop(&ARENA).or_else(|| ARENA.allocate(3))?;
+        fill(ARENA.words(node)?, 1, words.map(|word| word as u64));
+        Some(Self(node.get() as usize))
+    }
+
+    /// The words. A parcel is opened once.
+    pub fn open(self) -> [usize; 2] {
+        let Some(node) = core::num::NonZeroU32::new(self.0 as u32) else { return [0; 2] };
+        let words = [1, 2].map(|index| {
+            ARENA.words(node).and_then(|words| words.get(index)).map_or(0, |word| word.load(Relaxed) as usize)
+        });
+        SPARE_PARCELS.push(&ARENA, node);
+        words
     }
 }

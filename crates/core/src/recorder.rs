@@ -16,10 +16,10 @@ use tailcone_box::write::{Birth, Pool, Region, Table};
 
 use crate::keeper_link::{self, Message};
 use crate::lanes::Lanes;
-use crate::private::{Arena, List, Once};
+use crate::private::{Arena, Once};
 use crate::settings::Settings;
 use crate::thread::Thread;
-use crate::{alloc, clock, stack};
+use crate::{alloc, clock, open, stack};
 
 /// Up to 32 MiB of it is events; the rest is for live memory.
 const MAX_BOX_BYTES: u64 = 64 << 20;
@@ -30,6 +30,7 @@ pub struct Config {
     pub executable: &'static [u8],
     pub name: &'static [u8],
     pub is_own_run: bool,
+    pub properties: [(&'static str, &'static [u8]); 2],
     pub settings: Settings<'static>,
     pub stack_depth: usize,
     pub records_panics: bool,
@@ -56,14 +57,16 @@ pub struct Recorder {
     epoch: AtomicU32,
     /// The process that this memory belongs to, if known. A `vfork` child sees the memory but has another id.
     pid: AtomicU32,
+    /// The thread that is recording the process's crash, or 0.
+    pub crashing_thread: AtomicU32,
     /// Set while a thread updates the table of mappings.
     pub mappings_busy: AtomicBool,
     pub region: Region,
     facts: Table,
     /// Rows of live memory, open marks and contexts.
     pub live_rows: Table,
-    pub free_marks: List,
-    pub free_contexts: List,
+    pub marks: open::Pool,
+    pub contexts: open::Pool,
     pub lanes: Lanes,
     pub pool: Pool,
 }
@@ -72,12 +75,13 @@ pub static RECORDER: Recorder = Recorder {
     state: AtomicU8::new(UNOPENED),
     epoch: AtomicU32::new(0),
     pid: AtomicU32::new(0),
+    crashing_thread: AtomicU32::new(0),
     mappings_busy: AtomicBool::new(false),
     region: Region::new(),
     facts: Table::new(),
     live_rows: Table::new(),
-    free_marks: List::new(),
-    free_contexts: List::new(),
+    marks: open::Pool::new(),
+    contexts: open::Pool::new(),
     lanes: Lanes::new(),
     pool: Pool::new(),
 };
@@ -141,6 +145,11 @@ impl Recorder {
             self.epoch.store(BOXES_OPENED.fetch_add(1, Relaxed) + 1, SeqCst);
             self.lanes.reserve_rare(self);
             self.add_fact(kind::PROGRAM, 0, &[], &[config.executable, config.name, config.settings.0.as_bytes()]);
+            config
+                .properties
+                .iter()
+                .for_each(|(name, value)| self.add_fact(kind::PROPERTY, 0, &[], &[name.as_bytes(), value]));
+            crate::describe::limits();
             stack::publish_modules();
             alloc::publish_inherited();
             crate::registry::publish_all();

@@ -70,7 +70,7 @@ impl<T: Member> Registry<T> {
         }
     }
 
-    fn members(&self) -> impl Iterator<Item = &'static T> {
+    pub fn members(&self) -> impl Iterator<Item = &'static T> {
         // SAFETY: only `enrol` stores pointers, and they come from `&'static T`.
         let member = |pointer: &AtomicPtr<T>| unsafe { pointer.load(SeqCst).as_ref() };
         core::iter::successors(member(&self.newest), move |newer| member(&newer.link().older))

@@ -5,6 +5,7 @@ use core::cell::Cell;
 
 use crate::alloc::{Sampler, is_beside_preload};
 use crate::context::ThreadContext;
+use crate::crash::SignalStack;
 use crate::lanes::ThreadLane;
 use crate::private::Once;
 use crate::recorder::Recorder;
@@ -20,6 +21,7 @@ pub struct Thread {
     pub sampler: Sampler,
     pub lane: ThreadLane,
     pub context: ThreadContext,
+    pub signal_stack: SignalStack,
     pub stack: OwnStack,
     pub trail: Trail,
     random: Cell<u64>,
@@ -56,6 +58,9 @@ pub fn watch_exit() {
     if let Some(&key) = EXIT_KEY.get().filter(|_| !Thread::current().is_watched.replace(true)) {
         // SAFETY: the key is valid, and low enough that glibc does not allocate for it.
         unsafe { libc::pthread_setspecific(key, core::ptr::dangling()) };
+        if crate::crash::is_installed() {
+            Thread::current().signal_stack.provide();
+        }
         if rustix::thread::gettid() != rustix::process::getpid() && !is_beside_preload() {
             log!(log::THREADS, "Thread added");
         }
@@ -68,6 +73,7 @@ pub fn create_exit_key() {
     const KEYS_WITHOUT_ALLOCATION: libc::pthread_key_t = 32;
 
     extern "C" fn thread_ends(_: *mut core::ffi::c_void) {
+        Thread::current().signal_stack.give_back();
         if let Some(recorder) = Recorder::open() {
             let thread = Thread::current();
             thread.lane.identify_anew(recorder, clock::ticks());

@@ -18,6 +18,11 @@ pub struct EventTypes {
     pub open_mark: EventType,
     pub context: EventType,
     pub panic: EventType,
+    pub crash: EventType,
+    pub thread_stack: EventType,
+    pub resident_memory: EventType,
+    pub module: EventType,
+    pub property: EventType,
     pub notice: EventType,
     pub data_loss: EventType,
     pub active_setting: EventType,
@@ -101,7 +106,7 @@ impl EventTypes {
                 life("tailcone.Exit", "Exit").description("How a process ended").stack_trace(),
                 &[
                     pid(),
-                    text("cause", "Cause").description("exit, signal, crash, killed, out of memory or unknown"),
+                    text("cause", "Cause").description("exit, signal, crash, panic, killed, out of memory or unknown"),
                     text("message", "Message"),
                     text("signal", "Signal"),
                     FieldSpec::new("status", "int")
@@ -127,8 +132,44 @@ impl EventTypes {
             )?,
             panic: declare(
                 life(event::PANIC, "Panic").stack_trace(),
-                &[text("message", "Message"), text("location", "Location")],
+                &[
+                    text("message", "Message"),
+                    text("location", "Location"),
+                    text("marks", "Open Marks").description("One to a line"),
+                    text("context", "Context").description("One level to a line, with a tab before each number"),
+                ],
             )?,
+            crash: declare(
+                life("tailcone.Crash", "Crash").description("The signal that a process died of").stack_trace(),
+                &[
+                    text("signal", "Signal"),
+                    text("code", "Code").description("Why the signal came"),
+                    number("address", "Address").address(),
+                    text("access", "Access").description("read, write or execute"),
+                    text("mapping", "Mapping").description("What lies at the address"),
+                    FieldSpec::new("stackOverflow", "boolean").label("Stack Overflow"),
+                    text("message", "Message").description("What the C library printed"),
+                    text("exception", "Exception").description("The type of the C++ exception that was in flight"),
+                    text("registers", "Registers"),
+                ],
+            )?,
+            thread_stack: declare(
+                life("tailcone.ThreadStack", "Thread Stack")
+                    .description("Where another thread was at a crash")
+                    .stack_trace(),
+                &[],
+            )?,
+            resident_memory: declare(life("tailcone.ResidentMemory", "Resident Memory"), &[bytes("size", "Size")])?,
+            module: declare(
+                life("tailcone.Module", "Module").description("An executable or library that was in memory"),
+                &[
+                    text("path", "Path"),
+                    text("buildId", "Build Id"),
+                    number("start", "Start").address(),
+                    number("end", "End").address(),
+                ],
+            )?,
+            property: declare(life("tailcone.Property", "Property"), &[text("name", "Name"), text("value", "Value")])?,
             notice: declare(
                 recorder("tailcone.Notice", "Notice").description("Something that the recording lacks, and why"),
                 &[pid(), text("message", "Message")],

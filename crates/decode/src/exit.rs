@@ -7,12 +7,15 @@ use libc::{
 use tailcone_box::read::Header;
 use tailcone_box::read::spool::Death;
 use tailcone_box::record::Ending;
+use tailcone_core::process::PANIC_STATUS;
 
 /// The kind of end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     /// It exited with this status.
     Exit(i32),
+    /// A Rust panic made it exit.
+    Panic,
     /// It died of this signal.
     Signal(i32),
     /// The kernel's OOM killer ended it.
@@ -68,9 +71,25 @@ impl Cause {
 
     /// A wait status outranks the box, since a process can still crash after it has called `exit`.
     pub(crate) fn from_evidence(death: Option<&Death>, last_box: Option<&Header>) -> Self {
-        let announced =
-            last_box.filter(|header| header.ending == Ending::Exit).map(|header| Self::Exit(header.exit_status.into()));
+        let announced = last_box.and_then(|header| match header.ending {
+            Ending::Exit => Some(Self::Exit(header.exit_status.into())),
+            Ending::Crash => Some(Self::Signal(header.exit_status.into())),
+            _ => None,
+        });
         death.map(Self::of).or(announced).unwrap_or(Self::Unknown)
+    }
+
+    /// Whether the end would be a panic's, if the process had had one.
+    pub fn may_be_panic(self) -> bool {
+        self == Self::Exit(PANIC_STATUS)
+    }
+
+    pub(crate) fn status(self) -> Option<i32> {
+        match self {
+            Self::Exit(status) => Some(status),
+            Self::Panic => Some(PANIC_STATUS),
+            _ => None,
+        }
     }
 
     fn is_crash(self) -> bool {
@@ -90,6 +109,7 @@ impl Cause {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Exit(_) => "exit",
+            Self::Panic => "panic",
             Self::Signal(SIGKILL) => "killed",
             Self::Signal(_) if self.is_crash() => "crash",
             Self::Signal(_) => "signal",
@@ -102,12 +122,16 @@ impl Cause {
         let number = match self {
             Self::Signal(number) => number,
             Self::OutOfMemory => SIGKILL,
-            Self::Exit(_) | Self::Unknown => return None,
+            Self::Exit(_) | Self::Panic | Self::Unknown => return None,
         };
         Some(match SIGNALS.get((number as usize).wrapping_sub(1)) {
             Some(&(name, meaning)) => (name.into(), meaning),
             None => (format!("signal {number}"), "a real-time signal"),
         })
+    }
+
+    pub(crate) fn signal_number(self) -> Option<i32> {
+        if let Self::Signal(number) = self { Some(number) } else { None }
     }
 
     pub(crate) fn signal(self) -> Option<String> {
@@ -118,8 +142,9 @@ impl Cause {
     pub(crate) fn message(self) -> String {
         match (self, self.signal_facts()) {
             (Self::Exit(status), _) => format!("exited with status {status}"),
+            (Self::Panic, _) => format!("panicked, and exited with status {PANIC_STATUS}"),
             (Self::OutOfMemory, _) => {
-                "was killed by the kernel for lack of memory (SIGKILL, and its cgroup counted an OOM kill)".into()
+                "was killed by the kernel for lack of memory (its cgroup counted an OOM kill)".into()
             }
             (_, Some((name, meaning))) if self.is_crash() => format!("crashed with {name} ({meaning})"),
             (Self::Signal(SIGKILL), Some((name, meaning))) => format!("was killed by {name} ({meaning})"),

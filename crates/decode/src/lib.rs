@@ -9,6 +9,8 @@ mod event_types;
 mod exit;
 mod lanes;
 mod processes;
+mod resymbolize;
+mod signals;
 mod stacks;
 mod symbols;
 mod threads;
@@ -19,6 +21,7 @@ use std::path::PathBuf;
 
 pub use custom_types::near_miss;
 pub use exit::Cause;
+pub use resymbolize::resymbolize;
 pub use symbols::program;
 use tailcone_box::read::spool::{Death, Spool};
 use tailcone_box::read::{Image, Manifest};
@@ -30,6 +33,9 @@ pub enum Error {
     /// The spool could not be read.
     #[error(transparent)]
     Io(#[from] std::io::Error),
+    /// A file that was given for its symbols is not of a build in the recording.
+    #[error("{0}")]
+    WrongBuild(String),
     /// The recording could not be written.
     #[error(transparent)]
     Jfr(#[from] tailcone_jfr::Error),

@@ -16,6 +16,7 @@ pub struct BoxFacts {
     pub header: Header,
     pub program: Program,
     pub modules: Vec<Module>,
+    pub properties: BTreeMap<String, String>,
     pub event_types: BTreeMap<u32, EventType>,
     pub is_alive: bool,
 }
@@ -27,6 +28,7 @@ impl BoxFacts {
             program: image.program().unwrap_or_default(),
             modules: image.modules().collect(),
             event_types: image.event_types(),
+            properties: image.properties(),
             is_alive,
         }
     }
@@ -97,7 +99,7 @@ impl Survey {
             let key = ProcessKey { pid: facts.header.pid, started: facts.header.started };
             processes.entry(key).or_default().boxes.push(facts);
         }
-        if !main_is_recorded && evidence.spool.dropped_images() == 0 {
+        if manifest.is_launched && !main_is_recorded && evidence.spool.dropped_images() == 0 {
             processes.entry(main).or_default();
         }
         for death in deaths {

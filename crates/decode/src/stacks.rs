@@ -27,8 +27,8 @@ pub struct AllocationStack {
 }
 
 /// The functions at one address, innermost first.
-type Resolved = Rc<[Located]>;
-type Located = (Function, StackFrame);
+pub type Resolved = Rc<[Located]>;
+pub type Located = (Function, StackFrame);
 
 type ByFrames<T> = HashMap<Box<[u64]>, T>;
 
@@ -75,18 +75,14 @@ impl<'a> Stacks<'a> {
             return Ok(known);
         }
         let (resolved, is_cut) = self.resolve_all(writer, modules, frames)?;
-        let (allocator, callers) = split(&resolved, |function| function.is_allocator() || function.is_recorder());
-        let through_new = allocator.iter().any(|(function, _)| function.name.starts_with("operator new"));
-        let container =
-            containers::name(callers.iter().map(|(function, _)| function)).filter(|_| !entry_point.is_mapping());
-        let name = container.as_deref().unwrap_or(if through_new { "operator new" } else { entry_point.name() });
-        let class = writer.class(Class { name: &for_jfr(name), ..Class::default() })?;
-        let stack = AllocationStack { trace: trace(writer, &callers, is_cut)?, class };
+        let (trace, class) = allocation_trace(writer, &resolved, is_cut)?;
+        let name = class.as_deref().filter(|_| !entry_point.is_mapping()).unwrap_or(entry_point.name());
+        let stack = AllocationStack { trace, class: object_class(writer, name)? };
         self.allocations.entry((modules.id, entry_point)).or_default().insert(frames.into(), stack);
         Ok(stack)
     }
 
-    /// The stack of any other event, starting at the code that called the recorder or that panicked.
+    /// The stack of any other event, starting at the code that called the recorder.
     pub fn event(
         &mut self,
         writer: &mut Writer<impl Write>,
@@ -100,13 +96,40 @@ impl<'a> Stacks<'a> {
             return Ok(known);
         }
         let (resolved, is_cut) = self.resolve_all(writer, modules, frames)?;
-        let trace = trace(
-            writer,
-            &split(&resolved, |function| function.is_recorder() || function.is_panic_machinery()).1,
-            is_cut,
-        )?;
+        let trace = trace(writer, &split(&resolved, Function::is_recorder).1, is_cut)?;
         self.events.entry(modules.id).or_default().insert(frames.into(), trace);
         Ok(trace)
+    }
+
+    /// A stack that a signal interrupted, all of it.
+    pub fn whole(
+        &mut self,
+        writer: &mut Writer<impl Write>,
+        modules: &ModuleMap,
+        frames: &[u64],
+    ) -> Result<Option<Constant>> {
+        let (resolved, is_cut) = self.resolve_all(writer, modules, frames)?;
+        trace(writer, &split(&resolved, |_| false).1, is_cut)
+    }
+
+    /// The stack of a panic, starting at the code that panicked, and whether it shows Rust's panicking at all.
+    pub fn panic(
+        &mut self,
+        writer: &mut Writer<impl Write>,
+        modules: &ModuleMap,
+        frames: &[u64],
+    ) -> Result<(Option<Constant>, bool)> {
+        let (resolved, is_cut) = self.resolve_all(writer, modules, frames)?;
+        let all = split(&resolved, |_| false).1;
+        let above_program = all.iter().take_while(|(function, _)| {
+            function.is_runtime() || function.is_recorder() || function.name.contains("{closure")
+        });
+        // Below the call of `panic!` there may be more such frames, which catch it.
+        let ends_machinery =
+            |(function, _): &Located| function.is_panic_machinery() && !function.name.contains("catch_unwind");
+        let start =
+            above_program.enumerate().filter(|(_, located)| ends_machinery(located)).last().map(|(index, _)| index + 1);
+        Ok((trace(writer, &all[start.unwrap_or(0)..], is_cut)?, start.is_some()))
     }
 
     /// With whether the stack is cut.
@@ -134,21 +157,43 @@ impl<'a> Stacks<'a> {
         if let Some(known) = self.addresses.get(&(binary, frame.address())) {
             return Ok(Some(known.clone()));
         }
-        let functions = self.symbolizer.functions(binary, frame.address());
-        let last = functions.len().saturating_sub(1);
-        let with_frame = |(index, function): (usize, Function)| {
-            let kind = if index == last { FrameKind::Native } else { FrameKind::Inlined };
-            let frame = StackFrame { method: method(writer, &function)?, line: function.line, kind };
-            Ok((function, frame))
-        };
-        let resolved: Resolved = functions.into_iter().enumerate().map(with_frame).collect::<Result<_>>()?;
+        let resolved = locate(writer, self.symbolizer.functions(binary, frame.address()))?;
         self.addresses.insert((binary, frame.address()), resolved.clone());
         Ok(Some(resolved))
     }
 }
 
+/// Gives each of the functions at one address its frame.
+pub fn locate(writer: &mut Writer<impl Write>, functions: Vec<Function>) -> Result<Resolved> {
+    let last = functions.len().saturating_sub(1);
+    let with_frame = |(index, function): (usize, Function)| {
+        let kind = if index == last { FrameKind::Native } else { FrameKind::Inlined };
+        let frame =
+            StackFrame { method: method(writer, &function)?, line: function.line, offset: function.offset, kind };
+        Ok((function, frame))
+    };
+    functions.into_iter().enumerate().map(with_frame).collect()
+}
+
+/// A stack without the allocator's frames, and what they and their callers say that the memory was for.
+pub fn allocation_trace(
+    writer: &mut Writer<impl Write>,
+    stack: &[Resolved],
+    is_cut: bool,
+) -> Result<(Option<Constant>, Option<String>)> {
+    let (allocator, callers) = split(stack, |function| function.is_allocator() || function.is_recorder());
+    let through_new = allocator.iter().any(|(function, _)| function.name.starts_with("operator new"));
+    let class = containers::name(callers.iter().map(|(function, _)| function))
+        .or_else(|| through_new.then(|| "operator new".into()));
+    Ok((trace(writer, &callers, is_cut)?, class))
+}
+
+pub fn object_class(writer: &mut Writer<impl Write>, name: &str) -> Result<Constant> {
+    writer.class(Class { name: &for_jfr(name), ..Class::default() })
+}
+
 /// Splits a stack after the functions at its top that are `machinery`, or that are inlined into such a one.
-fn split(stack: &[Resolved], machinery: impl Fn(&Function) -> bool) -> (Vec<&Located>, Vec<&Located>) {
+pub fn split(stack: &[Resolved], machinery: impl Fn(&Function) -> bool) -> (Vec<&Located>, Vec<&Located>) {
     let mut top = 0;
     for functions in stack {
         let dropped = functions.iter().rposition(|(function, _)| machinery(function)).map_or(0, |last| last + 1);
@@ -162,7 +207,7 @@ fn split(stack: &[Resolved], machinery: impl Fn(&Function) -> bool) -> (Vec<&Loc
     (all, callers)
 }
 
-fn trace(writer: &mut Writer<impl Write>, functions: &[&Located], is_cut: bool) -> Result<Option<Constant>> {
+pub fn trace(writer: &mut Writer<impl Write>, functions: &[&Located], is_cut: bool) -> Result<Option<Constant>> {
     let frames: Vec<_> = functions.iter().map(|&&(_, frame)| frame).collect();
     (!frames.is_empty()).then(|| writer.stack_trace(&frames, is_cut)).transpose()
 }
@@ -177,6 +222,7 @@ fn method(writer: &mut Writer<impl Write>, function: &Function) -> Result<Consta
         loader: Some(if function.is_runtime() { "bootstrap" } else { &binary }),
         source_file: function.file.as_deref(),
         binary: Some(&binary),
+        build_id: function.build_id.as_deref(),
     })?;
     writer.method(class, &name.replace(';', ","))
 }

@@ -70,9 +70,13 @@ impl ChunkHeader {
         .concat()
     }
 
+    /// Converts a number of ticks to nanoseconds.
+    pub fn nanos(&self, ticks: i64) -> i64 {
+        (i128::from(ticks) * 1_000_000_000 / i128::from(self.ticks_per_second)) as i64
+    }
+
     /// Converts a reading of the tick counter to nanoseconds since the Unix epoch.
     pub fn epoch_nanos(&self, ticks: i64) -> i64 {
-        let elapsed = (i128::from(ticks) - i128::from(self.start_ticks)) * 1_000_000_000;
-        self.start_nanos.wrapping_add((elapsed / i128::from(self.ticks_per_second)) as i64)
+        self.start_nanos.wrapping_add(self.nanos(ticks.wrapping_sub(self.start_ticks)))
     }
 }

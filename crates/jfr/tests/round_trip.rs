@@ -22,8 +22,9 @@ fn write(rows: &[Row]) -> Result<Vec<u8>> {
     let event = writer.declare_event(spec)?;
     let class = writer.class(Class { name: "app", ..Class::default() })?;
     for row in rows {
-        let frame =
-            |name: &String| Ok(StackFrame { method: writer.method(class, name)?, line: None, kind: FrameKind::Native });
+        let frame = |name: &String| {
+            Ok(StackFrame { method: writer.method(class, name)?, line: None, offset: 0, kind: FrameKind::Native })
+        };
         let frames = row.functions.iter().map(frame).collect::<Result<Vec<_>>>()?;
         let stack = Datum::Ref(writer.stack_trace(&frames, false)?);
         let text = row.text.as_deref().map_or(Datum::Null, Datum::Str);

@@ -51,6 +51,7 @@ fn start_own_run() -> Option<()> {
     let folder = CStr::from_bytes_until_nul(answer).ok()?;
     let settings = str::from_utf8(answer.get(folder.count_bytes() + 1..)?).ok()?;
     let attached = process::attach(folder, name.to_bytes(), settings, true);
+    crate::signals::install();
     attached.inspect_err(|error| complain(format_args!("cannot make a box (errno {})", error.raw_os_error()))).ok()
 }
 

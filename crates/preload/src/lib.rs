@@ -19,6 +19,7 @@ pub mod heap;
 pub mod life;
 pub mod mappings;
 mod next;
+pub mod signals;
 pub mod startup;
 
 pub use libc;
@@ -99,6 +100,15 @@ macro_rules! export_libc {
                 fn dlclose(library: *mut c_void) -> c_int;
                 fn chroot(path: *const c_char) -> c_int;
                 fn pthread_create(thread: *mut pthread_t, attributes: *const pthread_attr_t, main: ThreadMain, argument: *mut c_void) -> c_int;
+            }
+            signals {
+                fn sigaction(signal: c_int, new: *const $crate::libc::sigaction, old: *mut $crate::libc::sigaction) -> c_int;
+                fn signal(signal: c_int, handler: usize) -> usize;
+                fn bsd_signal(signal: c_int, handler: usize) -> usize;
+                fn sysv_signal(signal: c_int, handler: usize) -> usize;
+                fn __sysv_signal(signal: c_int, handler: usize) -> usize;
+                fn sigaltstack(new: *const $crate::libc::stack_t, old: *mut $crate::libc::stack_t) -> c_int;
+                fn write(file: c_int, bytes: *const c_void, len: usize) -> isize;
             }
             startup {
                 fn __asan_default_options() -> *const c_char;

@@ -106,6 +106,11 @@ next_functions! {
     fn setresuid(real: uid_t, effective: uid_t, saved: uid_t) -> c_int, else -1;
     fn chroot(path: *const c_char) -> c_int, else -1;
     fn pthread_create(thread: *mut pthread_t, attributes: *const pthread_attr_t, main: ThreadMain, argument: *mut c_void) -> c_int, else libc::EAGAIN;
+    fn sigaction(signal: c_int, new: *const libc::sigaction, old: *mut libc::sigaction) -> c_int, else -1;
+    fn signal(signal: c_int, handler: usize) -> usize, else libc::SIG_ERR;
+    fn __sysv_signal(signal: c_int, handler: usize) -> usize, else libc::SIG_ERR;
+    fn sigaltstack(new: *const libc::stack_t, old: *mut libc::stack_t) -> c_int, else -1;
+    fn write(file: c_int, bytes: *const c_void, len: usize) -> isize, else -1;
     fn dlclose(library: *mut c_void) -> c_int, else -1;
     fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void, else null_mut();
 }

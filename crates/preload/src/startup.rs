@@ -49,17 +49,18 @@ fn attach() {
     {
         let settings = variable(process::SETTINGS_VARIABLE).and_then(|settings| settings.to_str().ok());
         // On failure the keeper has been told, if it can be, and the program runs on unrecorded.
-        _ = process::attach(folder, name.to_bytes(), settings.unwrap_or_default(), false);
+        _ = process::attach(
+            folder,
+            name.to_bytes(),
+            settings.unwrap_or_default(),
+            variable(process::KEEPERLESS_VARIABLE).is_some(),
+        );
     }
 }
 
-/// A privileged program that links the library takes no orders from its caller's environment.
 fn variable(name: &str) -> Option<&'static CStr> {
     // SAFETY: no other thread exists yet to change the environment.
-    let entries = unsafe { helper::variables().take_while(|_| libc::getauxval(libc::AT_SECURE) == 0) };
-    let mut values =
-        entries.filter_map(|entry| entry.to_bytes_with_nul().strip_prefix(name.as_bytes())?.strip_prefix(b"="));
-    CStr::from_bytes_with_nul(values.next()?).ok()
+    unsafe { helper::variable(name) }
 }
 
 /// Does what `start` may not, since `malloc` calls that.
@@ -70,6 +71,7 @@ pub extern "C" fn constructor() {
     start();
     attach();
     process::watch_exit_and_fork(exiting);
+    crate::signals::install();
 }
 
 /// AddressSanitizer refuses to start behind another library, in case that library keeps calls from it. This one passes

@@ -109,6 +109,7 @@ impl Config {
             .next()
             .and_then(|typed| Some(Path::new(&typed).file_name()?.to_owned()))
             .unwrap_or_default();
+        helper::choose();
         let launched = settings::variable(RUN_VARIABLE).filter(|folder| Path::new(folder).is_dir());
         let (folder, own_run) = match launched {
             Some(folder) => {
@@ -132,7 +133,7 @@ impl Config {
             &CString::new(folder.into_vec()).to("start")?,
             name.as_bytes(),
             &settings,
-            own_run.is_some(),
+            own_run.is_some() || settings::variable(process::KEEPERLESS_VARIABLE).is_some(),
         );
         attached
             .map_err(std::io::Error::from)

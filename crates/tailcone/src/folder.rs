@@ -67,6 +67,7 @@ impl RunFolder {
     ///
     /// `helper` is the `tailcone` command, for programs that cannot decode for themselves.
     pub fn for_program(manifest: &mut Manifest, helper: Option<&Path>) -> Result<Self> {
+        crate::system::describe(manifest);
         let homes = homes(&manifest.output);
         let mut in_home = |home: &Path| {
             let folder = Self::create(home)?;

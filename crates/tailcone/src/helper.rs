@@ -8,15 +8,16 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tailcone_core::helper::{self, Program, Wait};
 use tailcone_core::settings::{Settings, event};
 use tailcone_core::{clock, process, stack};
-use tailcone_decode::ProcessKey;
+use tailcone_decode::{Evidence, ProcessKey};
 
 use crate::error::{Context, Result};
 use crate::folder::RunFolder;
 use crate::keeper::{DEFAULT_SPOOL_BYTES, Keeper};
-use crate::{config, output, recover, settings};
+use crate::{config, output, recover, say, settings};
 
 const RECOVER: &CStr = c"recover";
 
@@ -64,15 +65,15 @@ fn serve(request: &[OsString]) -> Result<Vec<u8>> {
         [verb, pid, folder, path] if is(verb, helper::DUMP) => {
             write_dump(number(pid)?, Path::new(folder), Path::new(path)).map(|()| Vec::new())
         }
+        [verb, pid, folder] if is(verb, helper::CRASH) => {
+            report_crash(number(pid)?, Path::new(folder)).inspect_err(|error| say!("{error}")).map(|()| Vec::new())
+        }
         [verb, near] if is(verb, RECOVER) => recover::recover_and_announce(Path::new(near)).map(|()| Vec::new()),
         [verb, pid, name] if is(verb, helper::PREPARE) => {
             let (settings, command) =
                 (settings::resolve(None, &[], &[])?, std::env::current_exe().to("find the tailcone command")?);
             let (run, manifest) = config::create_own_run(number(pid)?, name, None, &settings, Some(&command))?;
-            if recover::is_needed(&manifest.output) {
-                _ = c_path(&manifest.output)
-                    .map(|near| helper::run(Program::At(c"/proc/self/exe"), &[RECOVER, &near], Wait::Never));
-            }
+            recover_from_command(&manifest.output);
             Ok([run.path().as_os_str().as_bytes(), b"\0", settings.as_bytes()].concat())
         }
         _ => Err("it is from another release of tailcone").to("understand the request"),
@@ -80,11 +81,11 @@ fn serve(request: &[OsString]) -> Result<Vec<u8>> {
 }
 
 /// A keeper's view of a run in which `pid` lives, and that process.
-pub(crate) fn visit(pid: u32, folder: &Path) -> Result<(Keeper, ProcessKey)> {
+fn visit(pid: u32, folder: &Path) -> Result<(Keeper, ProcessKey)> {
     let action = || format!("read the run in {}", folder.display());
     let run = RunFolder::visit(folder).to(action())?;
     let manifest = run.read_manifest().to(action())?;
-    let mut keeper = Keeper::new(run, manifest, DEFAULT_SPOOL_BYTES, None, None);
+    let mut keeper = Keeper::new(run, manifest, DEFAULT_SPOOL_BYTES, None);
     keeper.observe();
     let (process, settings) =
         keeper.running(pid).ok_or("there was no room to record").to(format_args!("find the box of process {pid}"))?;
@@ -92,12 +93,46 @@ pub(crate) fn visit(pid: u32, folder: &Path) -> Result<(Keeper, ProcessKey)> {
     Ok((keeper, process))
 }
 
-fn write_dump(pid: u32, folder: &Path, path: &Path) -> Result<()> {
+fn evidence_of(pid: u32, folder: &Path) -> Result<(Keeper, Evidence)> {
     let (keeper, process) = visit(pid, folder)?;
     let mut evidence = keeper.evidence(Some(process))?;
     evidence.held_binaries.push(format!("/proc/{pid}/exe").into());
     evidence.now = Some(clock::pair());
-    output::replace_recording(&evidence, &std::path::absolute(path).to("find the file")?)
+    Ok((keeper, evidence))
+}
+
+fn write_dump(pid: u32, folder: &Path, path: &Path) -> Result<()> {
+    let (_, evidence) = evidence_of(pid, folder)?;
+    output::replace(path, |file| tailcone_decode::decode(&evidence, file))
+}
+
+/// The process waits meanwhile, and deletes its box once this has succeeded.
+fn report_crash(pid: u32, folder: &Path) -> Result<()> {
+    // The limit that the program died of should not also stop its report.
+    for resource in [Resource::As, Resource::Data, Resource::Nofile] {
+        _ = setrlimit(resource, Rlimit { current: getrlimit(resource).maximum, ..getrlimit(resource) });
+    }
+    let (keeper, evidence) = evidence_of(pid, folder)?;
+    let name = evidence
+        .boxes
+        .iter()
+        .filter(|open| open.is_alive)
+        .find_map(|open| open.image.program())
+        .unwrap_or_default()
+        .name;
+    let (output, stem) = (&keeper.manifest.output, output::stem(&name, pid));
+    let recording = output::write_recording(&evidence, output, &stem)?;
+    let overview = output::read_overview(&recording)?;
+    if overview.has_unexplained_end() {
+        output::announce_crash(&overview, &output::write_crash_report(&overview, output, &stem)?);
+    } else {
+        // It only printed somebody else's panic.
+        _ = std::fs::remove_file(recording);
+    }
+    if pid == keeper.manifest.pid {
+        keeper.folder.remove_spool(&keeper.manifest.spool);
+    }
+    Ok(())
 }
 
 /// Whether running the program's own executable reaches [`ENTRY`]. It does not if the crate is in a shared library,
@@ -120,8 +155,11 @@ pub(crate) fn command_if_needed() -> Option<PathBuf> {
         .find(|path| path.is_absolute() && path.is_file())
 }
 
-pub(crate) fn program(folder: &CStr) -> Program<'_> {
-    if is_own_helper() { Program::At(c"/proc/self/exe") } else { Program::OfRun(folder) }
+/// Makes the program its own helper if it can be.
+pub(crate) fn choose() {
+    if is_own_helper() {
+        helper::use_own_executable();
+    }
 }
 
 fn c_path(path: &Path) -> Result<CString> {
@@ -134,7 +172,7 @@ pub(crate) fn dump(path: &Path) -> Result<()> {
     let folder = process::folder().ok_or("there was no room to record").to(action())?;
     process::prepare_dump();
     let pid = CString::new(std::process::id().to_string()).to(action())?;
-    match helper::run(program(folder), &[helper::DUMP, &pid, folder, &c_path(path)?], Wait::Always) {
+    match helper::run(helper::program(folder), &[helper::DUMP, &pid, folder, &c_path(path)?], Wait::Always) {
         Ok(answer) if answer.is_success => Ok(()),
         Ok(answer) => Err(match String::from_utf8_lossy(answer.read(&mut [0; 4096])).into_owned() {
             problem if problem.is_empty() => "the decoder was killed".into(),
@@ -148,6 +186,13 @@ pub(crate) fn dump(path: &Path) -> Result<()> {
 /// Has a helper recover earlier runs, and does not wait for it.
 pub(crate) fn recover_in_background(near: &Path) {
     if let Some((folder, near)) = process::folder().zip(c_path(near).ok()) {
-        _ = helper::run(program(folder), &[RECOVER, &near], Wait::Never);
+        _ = helper::run(helper::program(folder), &[RECOVER, &near], Wait::Never);
+    }
+}
+
+/// The same in the `tailcone` command, if there is anything to recover.
+pub(crate) fn recover_from_command(near: &Path) {
+    if let Some(near) = c_path(near).ok().filter(|_| recover::is_needed(near)) {
+        _ = helper::run(Program::At(c"/proc/self/exe"), &[RECOVER, &near], Wait::Never);
     }
 }

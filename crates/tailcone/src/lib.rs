@@ -15,6 +15,7 @@
 //! | `tracing` | A layer that records spans and events |
 //! | `log` | A logger that keeps recent records at every level |
 
+mod cgroup;
 mod config;
 mod error;
 mod folder;
@@ -31,8 +32,12 @@ mod procfs;
 mod recorder;
 #[doc(hidden)]
 pub mod recover;
+mod retention;
 #[doc(hidden)]
 pub mod settings;
+#[doc(hidden)]
+pub mod symbolize;
+mod system;
 #[cfg(feature = "tracing")]
 mod tracing_layer;
 

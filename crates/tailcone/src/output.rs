@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use tailcone_decode::{Evidence, decode};
 use tailcone_jfr::Recording;
-use tailcone_view::{Overview, Report};
+use tailcone_view::{Options, Overview, Report};
 use tempfile::NamedTempFile;
 
 use crate::error::{Context, Error, Result};
 use crate::keeper::{Casualty, Keeper};
+use crate::{retention, say};
 
 /// `NAME-PID`, safe as the start of a file name whatever the program calls itself.
 pub fn stem(name: &str, pid: u32) -> String {
@@ -56,34 +57,48 @@ pub fn write_recording(evidence: &Evidence, folder: &Path, stem: &str) -> Result
     publish(draft, folder, stem, "jfr")
 }
 
-/// Writes a recording to exactly `path`, in place of any file there, or else leaves that as it is.
-pub fn replace_recording(evidence: &Evidence, path: &Path) -> Result<()> {
+/// Writes to exactly `path`, in place of any file there, or else leaves that as it is.
+pub fn replace(
+    path: &Path,
+    write: impl FnOnce(&File) -> std::result::Result<(), tailcone_decode::Error>,
+) -> Result<()> {
     let action = || format!("write {}", path.display());
+    let path = std::path::absolute(path).to(action())?;
     let draft =
         tempfile::Builder::new().prefix(".tailcone-").make_in(path.with_file_name(""), create_private).to(action())?;
-    decode(evidence, draft.as_file()).to(action())?;
-    draft.persist(path).map(drop).map_err(|failed| failed.error).to(action())
+    write(draft.as_file()).to(action())?;
+    draft.persist(&path).map(drop).map_err(|failed| failed.error).to(action())
 }
 
 pub fn read_overview(recording: &Path) -> Result<Overview> {
     Recording::open(recording)
-        .and_then(|recording| Overview::of(&recording))
+        .and_then(|recording| Overview::of(&recording, Options::default()))
         .to(format_args!("read {}", recording.display()))
 }
 
 /// Writes the crash report of one process, from a recording of it that is made only for the purpose.
-pub fn report_casualty(keeper: &Keeper, casualty: &Casualty) -> Result<PathBuf> {
+pub fn report_casualty(keeper: &Keeper, casualty: &Casualty) -> Result<Option<PathBuf>> {
     let mut bytes = Vec::new();
     decode(&keeper.evidence(Some(casualty.process))?, &mut bytes).to("decode a box")?;
-    let overview = Overview::of(&Recording::from_bytes(bytes)).to("read a box's recording")?;
-    write_crash_report(&overview, &keeper.manifest.output, &stem(&casualty.name, casualty.process.pid))
+    let overview = Overview::of(&Recording::from_bytes(bytes), Options::default()).to("read a box's recording")?;
+    if overview.has_exited() {
+        return Ok(None);
+    }
+    let report = write_crash_report(&overview, &keeper.manifest.output, &stem(&casualty.name, casualty.process.pid))?;
+    announce_crash(&overview, &report);
+    Ok(Some(report))
+}
+
+/// Tells the user of a crash that gets no summary.
+pub fn announce_crash(overview: &Overview, report: &Path) {
+    say!("{}; crash report: {}", overview.headline(), shown(report));
 }
 
 pub fn write_crash_report(overview: &Overview, folder: &Path, stem: &str) -> Result<PathBuf> {
     let draft = draft(folder)?;
-    let written = draft.as_file().write_all(Report(overview).to_string().as_bytes());
+    let written = draft.as_file().write_all(Report::of(overview).to_string().as_bytes());
     written.map_err(|source| Error::Output { folder: folder.into(), source })?;
-    publish(draft, folder, stem, "crash.txt")
+    publish(draft, folder, stem, "crash.txt").inspect(|report| retention::thin_out_crashes(report))
 }
 
 /// A path as short as it can be written from the working folder.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
 use tailcone_box::read::Manifest;
-use tailcone_core::{Event, process};
+use tailcone_core::{Event, crash, process};
 
 use crate::error::{Context, Result};
 use crate::folder::RunFolder;
@@ -76,7 +76,7 @@ pub(crate) fn spawn(name: &str, main: impl FnOnce() + Send + 'static) -> Result<
 pub(crate) fn own(run: RunFolder, manifest: Manifest, spool_bytes: Option<u64>, dumps_on_exit: bool) -> Result<()> {
     let recording_at_exit =
         dumps_on_exit.then(|| manifest.output.join(output::stem(&manifest.name, manifest.pid) + ".jfr"));
-    let keeper = Mutex::new(spool_bytes.map(|bytes| Keeper::new(run, manifest, bytes, None, None)));
+    let keeper = Mutex::new(spool_bytes.map(|bytes| Keeper::new(run, manifest, bytes, None)));
     let own = OWN_RUN.get_or_init(|| OwnRun { pid: std::process::id(), keeper, recording_at_exit });
     let poll = || {
         let mut keeper = own.keeper.lock().ok()?;
@@ -89,17 +89,30 @@ pub(crate) fn own(run: RunFolder, manifest: Manifest, spool_bytes: Option<u64>, 
     Ok(())
 }
 
-/// Records panics and the exit.
+/// Whether the preloaded library records this process too, and so has the crash handler.
+fn has_recording_preload() -> bool {
+    // SAFETY: a handle that is always valid, and the library declares the function so.
+    unsafe {
+        process::look_up(libc::RTLD_DEFAULT, c"tailcone_is_started")
+            .is_some_and(|is_started| std::mem::transmute::<*mut c_void, extern "C" fn() -> bool>(is_started)())
+    }
+}
+
+/// Records panics, crashes and the exit.
 pub(crate) fn watch_endings() {
     // The hook cannot be changed by a thread that is panicking.
     if !std::thread::panicking() {
         let earlier = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             tailcone_core::panic::record(panic.payload_as_str().unwrap_or("(not a string)"), panic.location());
-            earlier(panic);
+            // A preloaded recorder would take the message that this prints for a second panic.
+            tailcone_core::alloc::with_preload_muted(|| earlier(panic));
         }));
     }
     process::watch_exit_and_fork(exiting);
+    if !has_recording_preload() {
+        crash::install(libc::sigaction, crash::Sight::Blind);
+    }
 }
 
 extern "C" fn exiting(status: c_int, _: *mut c_void) {
@@ -113,7 +126,11 @@ extern "C" fn exiting(status: c_int, _: *mut c_void) {
                 return say!("{error}");
             }
         }
-        keeper.iter().for_each(|keeper| keeper.folder.remove_spool(&keeper.manifest.spool));
+        // The report of a panic needs the spool, and its helper deletes that.
+        keeper
+            .iter()
+            .filter(|_| !process::is_panic_exit(status))
+            .for_each(|keeper| keeper.folder.remove_spool(&keeper.manifest.spool));
     }
     process::exiting(status);
 }

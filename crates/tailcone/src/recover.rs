@@ -6,7 +6,10 @@ use crate::error::{Context, Result};
 use crate::folder::{RunFolder, homes};
 use crate::keeper::{DEFAULT_SPOOL_BYTES, Keeper};
 use crate::procfs::Stat;
-use crate::{output, say};
+use crate::{cgroup, output, retention, say};
+use tailcone_box::read::spool::Death;
+use tailcone_box::record::ClockPair;
+use tailcone_view::MEMORY_LIMIT;
 
 /// What became of an abandoned run.
 pub enum Recovered {
@@ -37,6 +40,7 @@ pub(crate) fn recover_and_announce(near: &Path) -> Result<()> {
             Err(error) => say!("{error}"),
         }
     }
+    retention::thin_out_runs(abandoned(near).filter(|run| !run.is_leased()));
     Ok(())
 }
 
@@ -48,6 +52,15 @@ pub fn recover_all(output: Option<&Path>) -> Result<impl Iterator<Item = Result<
     Ok(runs.filter(move |run| seen.insert(run.path().to_owned())).map(move |run| recover(run, output)))
 }
 
+/// A keeper accounts for each kill as it comes. Without one, the count says much only in a cgroup with a limit of its own.
+fn is_oom_kill(keeper: &Keeper) -> bool {
+    let manifest = &keeper.manifest;
+    let is_telling = manifest.is_launched || manifest.properties.iter().any(|(name, _)| name == MEMORY_LIMIT);
+    is_telling
+        && keeper.has_main_vanished()
+        && cgroup::oom_kills(&manifest.oom_counter).is_some_and(|kills| kills > manifest.oom_kills)
+}
+
 fn recover(folder: RunFolder, output: Option<&Path>) -> Result<Recovered> {
     let mut manifest = folder.read_manifest().to(format_args!("recover {}", folder.path().display()))?;
     // A volume may be mounted elsewhere now than it was for the run.
@@ -57,7 +70,7 @@ fn recover(folder: RunFolder, output: Option<&Path>) -> Result<Recovered> {
     if let Some(output) = output {
         manifest.output = output.into();
     }
-    let mut keeper = Keeper::new(folder, manifest, DEFAULT_SPOOL_BYTES, None, None);
+    let mut keeper = Keeper::new(folder, manifest, DEFAULT_SPOOL_BYTES, None);
     keeper.observe();
     // A program has no lease while it starts.
     if keeper.has_survivors()
@@ -73,6 +86,20 @@ fn recover(folder: RunFolder, output: Option<&Path>) -> Result<Recovered> {
             .notices
             .push((0, "the keeper died before the run was over, so this recording was recovered later".into()));
     }
+    if is_oom_kill(&keeper) {
+        let (pid, started) = (keeper.manifest.pid, keeper.manifest.started);
+        evidence.deaths.push(Death {
+            pid,
+            started,
+            wait_status: libc::SIGKILL,
+            out_of_memory: true,
+            noticed: ClockPair::default(),
+        });
+        evidence.notices.push((
+            0,
+            "nobody saw the end: it is put down to memory because the cgroup has counted an OOM kill since".into(),
+        ));
+    }
     let recording = output::write_recording(&evidence, folder, &stem)?;
     let mut files = vec![recording];
     let overview = output::read_overview(&files[0])?;
@@ -80,7 +107,7 @@ fn recover(folder: RunFolder, output: Option<&Path>) -> Result<Recovered> {
         files.push(output::write_crash_report(&overview, folder, &stem)?);
     }
     for casualty in &keeper.casualties {
-        files.push(output::report_casualty(&keeper, casualty)?);
+        files.extend(output::report_casualty(&keeper, casualty)?);
     }
     keeper.folder.remove(&keeper.manifest.spool);
     Ok(Recovered::Files(files))

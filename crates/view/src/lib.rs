@@ -2,12 +2,18 @@
 //!
 //! This crate is a part of tailcone with no stable API.
 
+mod fields;
 mod overview;
 mod profile;
 mod report;
 mod stacks;
+mod summary;
 mod text;
 
-pub use overview::Overview;
-pub use report::{Report, Summary};
+pub use overview::{Options, Overview};
+pub use report::Report;
+pub use summary::Summary;
 pub use text::Plain;
+
+/// The property that holds the cgroup's memory limit, in bytes.
+pub const MEMORY_LIMIT: &str = "Cgroup memory limit";

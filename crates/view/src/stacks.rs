@@ -5,10 +5,9 @@ use std::fmt::{self, Display, Formatter};
 use foldhash::HashMap;
 use tailcone_jfr::{Frame, Result, Value};
 
-use crate::text::Plain;
-
 /// One frame.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "json", derive(serde::Serialize), serde(rename_all = "camelCase"))]
 pub struct Place {
     pub function: String,
     pub file: Option<String>,
@@ -21,13 +20,8 @@ pub struct Place {
 
 impl Place {
     fn of(frame: Frame) -> Self {
-        let function = match &frame.binary {
-            Some(binary) if *binary == frame.class => frame.method.into(),
-            Some(_) => format!("{}::{}", frame.class, frame.method),
-            None => format!("{}.{}", frame.class.replace('/', "."), frame.method),
-        };
         Self {
-            function,
+            function: frame.function(),
             file: frame.file.map(Into::into),
             line: frame.line,
             binary: frame.binary.map(Into::into),
@@ -45,20 +39,18 @@ impl Place {
     /// The function, and the last part of its file.
     pub fn brief(&self) -> String {
         match (self.file.as_deref().and_then(|file| file.rsplit('/').next()), self.line) {
-            (Some(file), Some(line)) => format!("{} ({}:{line})", Plain(&self.function), Plain(file)),
-            _ => Plain(&self.function).to_string(),
+            (Some(file), Some(line)) => format!("{} ({file}:{line})", self.function),
+            _ => self.function.clone(),
         }
     }
 }
 
 impl Display for Place {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        write!(out, "{}", Plain(&self.function))?;
+        write!(out, "{}", self.function)?;
         match (&self.file, self.line, &self.binary) {
-            (Some(file), Some(line), _) => write!(out, "  {}:{line}", Plain(file))?,
-            (_, _, Some(binary)) if !self.function.starts_with(&format!("{binary}+")) => {
-                write!(out, "  in {}", Plain(binary))?
-            }
+            (Some(file), Some(line), _) => write!(out, "  {file}:{line}")?,
+            (_, _, Some(binary)) if !self.function.starts_with(&format!("{binary}+")) => write!(out, "  in {binary}")?,
             (None, Some(line), None) => write!(out, "  line {line}")?,
             _ => {}
         }
@@ -130,6 +122,19 @@ impl Stacks {
 
     pub fn place(&self, id: PlaceId) -> &Place {
         &self.places.values[id]
+    }
+
+    /// A stack's frames, innermost first.
+    pub fn places(&self, id: StackId) -> impl Iterator<Item = &Place> {
+        self.stack(id).places.iter().map(|&place| self.place(place))
+    }
+
+    pub fn site_name(&self, site: Site) -> String {
+        match (site.place.map(|place| self.place(place)), site.caller) {
+            (Some(place), Some(caller)) => format!("{} <- {}", place.function, self.place(caller).brief()),
+            (Some(place), None) => place.brief(),
+            (None, _) => "(no stack)".into(),
+        }
     }
 
     /// Whom a stack's memory is put down to: the program's own innermost frame and, if that only wraps the allocator,

@@ -50,6 +50,30 @@ impl Display for Span {
     }
 }
 
+/// A length of time in nanoseconds, to three digits or so however short it is.
+pub struct Precise(pub i64);
+
+impl Display for Precise {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let (scale, unit) = [(1e9, "s"), (1e6, "ms"), (1e3, "us")]
+            .into_iter()
+            .find(|&(scale, _)| self.0.unsigned_abs() as f64 >= scale)
+            .unwrap_or((1.0, "ns"));
+        let value = self.0 as f64 / scale;
+        write!(
+            out,
+            "{value:.0$} {unit}",
+            if scale == 1.0 || value >= 100.0 {
+                0
+            } else if value >= 10.0 {
+                1
+            } else {
+                2
+            }
+        )
+    }
+}
+
 /// A number of things: `1 sample`, `2,048 samples`.
 pub struct Count(pub u64, pub &'static str);
 

@@ -78,6 +78,13 @@ impl BoxFile {
             .collect())
     }
 
+    /// Leaves samples of the process's resident memory in its box, where they outlive the keeper.
+    pub fn write_resident(&self, samples: &[[u64; 2]]) -> io::Result<()> {
+        let words =
+            samples.as_flattened().iter().copied().chain(std::iter::repeat(0)).take(header::FIELDS - header::RESIDENT);
+        self.file.write_all_at(bytemuck::cast_slice(&words.collect::<Vec<_>>()), header::RESIDENT as u64 * 8)
+    }
+
     fn blocks(&self) -> io::Result<Vec<Block>> {
         let top = (self.word(header::TOP)? as usize).min(self.file.metadata()?.len() as usize / 8).min(MAX_BOX_WORDS);
         let (mut blocks, mut start) = (Vec::new(), PAGE_WORDS);
@@ -188,7 +195,9 @@ impl BoxFile {
         let alive = self.is_alive();
         let mut words = self.read(0, header::FIELDS)?;
         let blocks = self.blocks()?;
-        for (start, fields) in self.unsaved_segments(&blocks)? {
+        let segments = self.unsaved_segments(&blocks)?;
+        words.reserve(blocks.iter().map(|block| block.words).sum::<usize>().min((segments.len() + 8) * segment::WORDS));
+        for (start, fields) in segments {
             words.extend(self.copy_segment(start, fields[segment::SEQUENCE])?.unwrap_or_default());
         }
         for &block in blocks.iter().filter(|block| block.kind == BlockKind::Live) {

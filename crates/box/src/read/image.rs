@@ -28,6 +28,8 @@ pub struct Header {
     pub reaped: u64,
     pub image: u64,
     pub sees_heap: bool,
+    pub panics: u64,
+    pub resident: Vec<[u64; 2]>,
     pub exec_target: String,
 }
 
@@ -42,7 +44,7 @@ impl Header {
             parent: words[header::PARENT] as u32,
             started: words[header::STARTED],
             birth: at(header::BIRTH).clock().unwrap_or_default(),
-            ending: [Ending::Exit, Ending::Exec]
+            ending: [Ending::Exit, Ending::Exec, Ending::Crash]
                 .into_iter()
                 .find(|&ending| ending as u64 == words[header::ENDING])
                 .unwrap_or(Ending::Unannounced),
@@ -58,6 +60,14 @@ impl Header {
             reaped: words[header::REAPED],
             image: words[header::IMAGE],
             sees_heap: words[header::SEES_HEAP] != 0,
+            panics: words[header::PANICS],
+            resident: words[header::RESIDENT..]
+                .as_chunks()
+                .0
+                .iter()
+                .copied()
+                .filter(|&[ticks, _]| ticks != 0)
+                .collect(),
             exec_target: at(header::EXEC_TARGET).text().unwrap_or_default(),
         })
     }
@@ -197,6 +207,12 @@ impl Image {
     pub fn program(&self) -> Option<Program> {
         let mut fields = self.records(BlockKind::Facts).find(|fact| fact.head.kind() == kind::PROGRAM)?.fields;
         Some(Program { executable: fields.path()?, name: fields.text()?, settings: fields.text()? })
+    }
+
+    /// What it says about its process, by name.
+    pub fn properties(&self) -> std::collections::BTreeMap<String, String> {
+        let facts = self.records(BlockKind::Facts).filter(|fact| fact.head.kind() == kind::PROPERTY);
+        facts.filter_map(|mut fact| Some((fact.fields.text()?, fact.fields.text()?))).collect()
     }
 
     /// The modules that were loaded at the start or that some stack passed through.

@@ -23,14 +23,22 @@ pub struct Manifest {
     pub output: PathBuf,
     /// The spool's folder, which need not exist.
     pub spool: PathBuf,
+    /// The file in which its cgroup counts OOM kills, or empty.
+    pub oom_counter: PathBuf,
+    /// The kills there that were not of the main program.
+    pub oom_kills: u64,
+    /// Names and values that describe the machine and the cgroup.
+    pub properties: Vec<(String, String)>,
 }
 
 impl Manifest {
     /// Its stored form.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let paths = [&self.executable, &self.output, &self.spool].map(|path| path.as_os_str().as_encoded_bytes());
-        let texts = std::iter::once(self.name.as_bytes()).chain(paths).flat_map(encode_text);
-        let words = [MAGIC, VERSION, self.pid.into(), self.started, self.is_launched.into()]
+        let paths = [&self.executable, &self.output, &self.spool, &self.oom_counter]
+            .map(|path| path.as_os_str().as_encoded_bytes());
+        let properties = self.properties.iter().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]);
+        let texts = std::iter::once(self.name.as_bytes()).chain(paths).chain(properties).flat_map(encode_text);
+        let words = [MAGIC, VERSION, self.pid.into(), self.started, self.is_launched.into(), self.oom_kills]
             .into_iter()
             .chain(self.clock.to_words())
             .chain(texts);
@@ -46,11 +54,14 @@ impl Manifest {
                 pid: fields.word()? as u32,
                 started: fields.word()?,
                 is_launched: fields.word()? != 0,
+                oom_kills: fields.word()?,
                 clock: fields.clock()?,
                 name: fields.text()?,
                 executable: fields.path()?,
                 output: fields.path()?,
                 spool: fields.path()?,
+                oom_counter: fields.path()?,
+                properties: std::iter::from_fn(|| Some((fields.text()?, fields.text()?))).collect(),
             })
         };
         parse(Fields(&words[2..])).ok_or(Error::Foreign)

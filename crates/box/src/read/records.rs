@@ -3,7 +3,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use crate::record::{ClockPair, Head, TEXT_CUT, ThreadName, Totals, text_words};
+use crate::record::{ClockPair, Fault, Head, TEXT_CUT, ThreadName, Totals, text_words};
 
 /// One record, whole.
 #[derive(Clone, Copy)]
@@ -85,6 +85,12 @@ impl<'a> Fields<'a> {
     /// The next clock pair.
     pub fn clock(&mut self) -> Option<ClockPair> {
         self.array().map(|[ticks, monotonic, wall]| ClockPair { ticks, monotonic, wall })
+    }
+
+    /// The next fault.
+    pub fn fault(&mut self) -> Option<Fault> {
+        let [code, value, is_stack_overflow, registers @ ..] = self.array::<{ Fault::WORDS }>()?;
+        Some(Fault { code: code as i32, value, is_stack_overflow: is_stack_overflow != 0, registers })
     }
 
     /// The next totals.

@@ -4,6 +4,7 @@ mod config;
 mod recover;
 mod report;
 mod run;
+mod symbolize;
 
 const LIBRARIES: tailcone::launch::Libraries = tailcone::launch::Libraries {
     recorder: include_bytes!(concat!(env!("OUT_DIR"), "/libtailcone.so")),
@@ -16,6 +17,7 @@ pub enum Command {
     Run(run::Run),
     Report(report::Report),
     Recover(recover::Recover),
+    Symbolize(symbolize::Symbolize),
     Config(config::Config),
 }
 
@@ -40,6 +42,7 @@ impl Command {
             Self::Run(command) => command.execute(),
             Self::Report(command) => command.execute(),
             Self::Config(command) => command.execute(),
+            Self::Symbolize(command) => command.execute(),
             Self::Recover(command) => command.execute(),
         }
     }

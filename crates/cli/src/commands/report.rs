@@ -2,24 +2,40 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use tailcone_jfr::Recording;
-use tailcone_view::Overview;
+use tailcone_view::{Options, Overview};
 
 use super::{Failure, Outcome};
 
-/// Show how a recorded program ended, who held its memory and who allocated it
+/// Show how a recorded program ended, what it was doing and who held its memory
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tailcone report server-4242.jfr")]
 pub struct Report {
     /// The recording
     file: PathBuf,
+    /// The process to report on [default: the main program]
+    #[arg(long)]
+    pid: Option<u32>,
+    /// How many entries of each log, and how many last events, to show
+    #[arg(long, value_name = "N", default_value_t = Options::default().entries)]
+    max: usize,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
 }
 
 impl Report {
     pub fn execute(self) -> Outcome {
-        let overview = Recording::open(&self.file).and_then(|recording| Overview::of(&recording));
-        let overview = overview
-            .map_err(|error| Failure { message: format!("cannot read {}: {error}", self.file.display()), status: 1 })?;
-        std::io::stdout().write_all(tailcone_view::Report(&overview).to_string().as_bytes())?;
+        let failure =
+            |problem: String| Failure { message: format!("cannot read {}: {problem}", self.file.display()), status: 1 };
+        let options = Options { pid: self.pid, entries: self.max };
+        let overview = Recording::open(&self.file)
+            .and_then(|recording| Overview::of(&recording, options))
+            .map_err(|error| failure(error.to_string()))?;
+        if let Some(pid) = self.pid.filter(|_| !overview.has_subject()) {
+            return Err(failure(format!("it has no process {pid}")));
+        }
+        let report = tailcone_view::Report::of(&overview);
+        std::io::stdout().write_all(if self.json { report.to_json() + "\n" } else { report.to_string() }.as_bytes())?;
         Ok(0)
     }
 }

@@ -28,6 +28,9 @@ pub struct Run {
     /// How much history to keep on disk while the program runs; the oldest is dropped first [default: 250MB]
     #[arg(long, value_name = "SIZE", value_parser = spool_size)]
     max_size: Option<u64>,
+    /// Become the program, keeping its process id; there is no keeper, and only a crash leaves a recording
+    #[arg(long, conflicts_with = "max_size")]
+    exec: bool,
     /// Print no summary at the end
     #[arg(short, long)]
     quiet: bool,
@@ -44,7 +47,7 @@ fn spool_size(text: &str) -> Result<u64, &'static str> {
 
 impl Run {
     pub fn execute(self) -> Outcome {
-        let Self { output, preset, settings, max_size, quiet, command } = self;
+        let Self { output, preset, settings, max_size, exec, quiet, command } = self;
         let launch = Launch {
             command,
             output,
@@ -52,6 +55,7 @@ impl Run {
             settings,
             spool_bytes: max_size.unwrap_or(DEFAULT_SPOOL_BYTES),
             quiet,
+            exec,
             libraries: LIBRARIES,
         };
         // The statuses that shells, `env` and `timeout` use, which a program's own are unlikely to be.

@@ -23,7 +23,7 @@ fn check_entry_points(run: Run) {
     }
     assert_eq!(failures.len(), ENTRY_POINTS.len() + 2);
     // A one-byte block that is sampled and then fails to grow would add half a mebibyte, once in 250,000 runs.
-    assert_eq!(events.held_by("ask"), (0..9).map(|index| 2 * MIB + 64 * index).sum());
+    assert_eq!(events.held_by("ask"), (0..9).map(|index| 2 * MIB + 64 * index).sum::<i64>());
     assert_eq!(events.held_by("survives_failed_resize"), 3 * MIB);
     assert_eq!(events.notices(), "");
 }

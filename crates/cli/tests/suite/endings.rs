@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use libc::{SIGABRT, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGSEGV, SIGTERM};
 
-use crate::support::{MIB, Run, Scene, Started, TAILCONE, assert_contains, kill, stdout_of};
+use crate::support::{MIB, Run, Scene, Started, TAILCONE, assert_contains, eventually, kill, stdout_of};
 
 const UNKNOWN_STATUS: i64 = i32::MIN as i64;
 
@@ -16,7 +16,7 @@ fn check_holders(run: &Run) {
 }
 
 fn check_report(run: &Run, cause: &str) {
-    let [report] = &run.crash_reports[..] else { panic!("expected one report: {:?}", run.crash_reports) };
+    let report = run.report();
     assert_contains(report.lines().next().unwrap(), cause);
     for part in
         ["Failed allocations: 1", "malloc of 1.00 EiB", "at greedy", "48.0 MiB  cache (holder.c:", "an estimate from"]
@@ -166,4 +166,24 @@ fn a_real_oom_kill_names_the_holder() {
     assert_eq!((run.status.signal(), run.events.only("tailcone.Exit").text("cause")), (Some(SIGKILL), "out of memory"));
     assert!(run.events.held_by("glutton") > 250 * MIB);
     check_report(&run, "killed by the kernel for lack of memory");
+    assert_contains(run.report_line("Verdict:"), "killed at the cgroup's 300 MiB limit; about ");
+    assert_contains(run.report_line("Verdict:"), "was held by glutton");
+}
+
+#[test]
+#[ignore = "needs the right to make a memory cgroup"]
+fn an_oom_kill_that_took_the_keeper_too_is_explained_by_recovery() {
+    let (scene, group) = (Scene::new(), Cgroup::limited_to(300 * MIB));
+    scene.build("holder.c", &[]);
+    // The program kills its keeper first, as the kernel does in a cgroup that dies as one.
+    let script = "kill -9 $PPID; exec ./holder glutton";
+    let launcher = [TAILCONE, "run", "-o", "out", "sh", "-c", script];
+    scene.command("sh").args(["-c", &group.entry(), "sh"]).args(launcher).output().unwrap();
+    let run = eventually("the recovery", || {
+        let output = scene.command(TAILCONE).arg("recover").output().unwrap();
+        (!scene.outputs(".jfr").is_empty()).then(|| scene.collect(output))
+    });
+    assert_eq!(run.events.only("tailcone.Exit").text("cause"), "out of memory");
+    assert_contains(run.report_line("Verdict:"), "killed at the cgroup's 300 MiB limit; about ");
+    assert_contains(run.report_line("Verdict:"), "was held by glutton");
 }

@@ -107,7 +107,7 @@ fn alternating_sites_each_get_their_own_stack() {
             event.functions()[0],
             ["service::events::left", "service::events::right"][event.number("site") as usize]
         );
-        assert!(event.passes_through("__libc_start_main") && !event.is_cut);
+        assert!(event.passes_through("_start") && !event.is_cut);
     }
 }
 

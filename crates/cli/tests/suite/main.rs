@@ -4,6 +4,8 @@
 mod allocation;
 mod bad_input;
 mod c_api;
+mod crash_promises;
+mod crashes;
 mod endings;
 mod events;
 mod linked;
@@ -11,6 +13,8 @@ mod live_memory;
 mod logs;
 mod other_readers;
 mod processes;
+mod reports;
+mod runtimes;
 mod settings;
 mod spool;
 mod stacks;

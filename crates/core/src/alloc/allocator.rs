@@ -13,6 +13,14 @@ pub fn mute_preload_with(mute: extern "C" fn(bool)) {
     MUTE_PRELOAD.store(mute as *mut (), Relaxed);
 }
 
+/// Runs `work` unseen by a preloaded recorder.
+pub fn with_preload_muted(work: impl FnOnce()) {
+    unseen_by_preload(|| {
+        work();
+        core::ptr::null_mut()
+    });
+}
+
 /// Whether a preloaded recorder is in the process beside this one. That one then logs threads and libraries.
 pub fn is_beside_preload() -> bool {
     !MUTE_PRELOAD.load(Relaxed).is_null()

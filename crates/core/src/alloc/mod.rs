@@ -10,7 +10,7 @@ mod rows;
 mod sampler;
 mod throttle;
 
-pub use allocator::{Allocator, is_beside_preload, mute_preload_with};
+pub use allocator::{Allocator, is_beside_preload, mute_preload_with, with_preload_muted};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub(crate) use rows::publish_inherited;
@@ -211,7 +211,7 @@ pub fn mute(is_muted: bool) {
     Thread::current().sampler.mute(is_muted);
 }
 
-fn is_muted() -> bool {
+pub(crate) fn is_muted() -> bool {
     Thread::current().sampler.is_muted()
 }
 

@@ -93,6 +93,11 @@ pub fn registers_here() -> [(Register, u64); 8] {
             options(nomem, preserves_flags),
         );
     }
+    with_numbers([pc, sp, bp, bx, r12, r13, r14, r15])
+}
+
+#[inline(always)]
+fn with_numbers([pc, sp, bp, bx, r12, r13, r14, r15]: [u64; 8]) -> [(Register, u64); 8] {
     use X86_64 as R;
     [(R::RA, pc), (R::RSP, sp), (R::RBP, bp), (R::RBX, bx), (R::R12, r12), (R::R13, r13), (R::R14, r14), (R::R15, r15)]
 }
@@ -155,4 +160,68 @@ pub unsafe fn system_call(number: i64, arguments: [u64; 5]) -> i64 {
         );
     }
     result
+}
+
+/// What the kernel saves of a thread that it interrupts.
+pub type SignalContext = libc::ucontext_t;
+
+/// The facts in a signal's context that a crash needs.
+pub struct Interrupted {
+    /// In the order of [`Fault::REGISTER_NAMES`](tailcone_box::record::Fault::REGISTER_NAMES).
+    pub registers: [u64; 22],
+    pub pc: u64,
+    pub sp: u64,
+    /// The address of the thread's last page fault.
+    pub fault_address: u64,
+    /// The signals that the thread's last trap could have raised.
+    pub trap_signals: &'static [libc::c_int],
+}
+
+impl Interrupted {
+    pub fn of(context: &SignalContext) -> Self {
+        let [registers @ .., fault_address] = context.uc_mcontext.gregs.map(|register| register as u64);
+        let trap_signals: &[_] = match registers[libc::REG_TRAPNO as usize] {
+            12..=14 | 17 => &[libc::SIGSEGV, libc::SIGBUS],
+            6 => &[libc::SIGILL],
+            0 | 16 | 19 => &[libc::SIGFPE],
+            _ => &[],
+        };
+        Self {
+            pc: registers[libc::REG_RIP as usize],
+            sp: registers[libc::REG_RSP as usize],
+            registers,
+            fault_address,
+            trap_signals,
+        }
+    }
+
+    /// As from [`registers_here`].
+    pub fn for_unwinding(&self) -> [(Register, u64); 8] {
+        use libc::{REG_R12, REG_R13, REG_R14, REG_R15, REG_RBP, REG_RBX};
+        let [bp, bx, r12, r13, r14, r15] =
+            [REG_RBP, REG_RBX, REG_R12, REG_R13, REG_R14, REG_R15].map(|index| self.registers[index as usize]);
+        with_numbers([self.pc.wrapping_add(1), self.sp, bp, bx, r12, r13, r14, r15])
+    }
+}
+
+/// The kernel's `struct sigaction`: the handler, the flags, the restorer and the mask.
+pub type KernelAction = [u64; 4];
+
+/// Leaves the current stack for good, and runs `main` on the one that ends at `top`.
+///
+/// # Safety
+/// `top` is the 16-byte-aligned end of memory that nothing else uses.
+#[inline(always)]
+pub unsafe fn continue_on_stack(top: *mut u8, main: extern "C" fn() -> !) -> ! {
+    // SAFETY: the null return address ends any walk of the new stack.
+    unsafe { asm!("mov rsp, {}", "push 0", "jmp {}", in(reg) top, in(reg) main, options(noreturn)) }
+}
+
+/// Resumes what a signal interrupted, from any depth in its handler and from any stack.
+///
+/// # Safety
+/// `context` is the one that the kernel gave the calling thread's handler.
+pub unsafe fn return_from_signal(context: *mut SignalContext) -> ! {
+    // SAFETY: the kernel expects the stack pointer at the context, as it is once the handler has returned.
+    unsafe { asm!("mov rsp, {}", "syscall", in(reg) context, in("rax") libc::SYS_rt_sigreturn, options(noreturn)) }
 }

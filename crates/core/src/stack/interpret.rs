@@ -34,6 +34,12 @@ impl From<gimli::Error> for Stop {
     }
 }
 
+/// The frames that a walk wants to know of.
+pub enum FrameKind {
+    Simple(Rule),
+    Signal,
+}
+
 /// The registers of one frame, as far as they are known. The return address register holds the frame's own
 /// [`next_instruction`](super::Position::next_instruction).
 #[derive(Clone)]
@@ -76,13 +82,13 @@ impl<'a> EvaluationStorage<Bytes<'a>> for OnStack {
 }
 
 /// The caller's registers, for a frame of `image` that is running the instruction at `address`. `learn` gets the
-/// frame's rule if it is a simple one.
+/// frame's kind if it has one.
 pub fn step(
     image: &Image,
     address: u64,
     registers: &Registers,
     memory: &mut StackMemory,
-    learn: impl FnOnce(Rule),
+    learn: impl FnOnce(FrameKind),
 ) -> Result<Registers, Stop> {
     let index = image.unwind_index().ok_or(Stop::Cut)?;
     let bases = BaseAddresses::default().set_eh_frame_hdr(index.as_ptr().addr() as u64);
@@ -93,9 +99,11 @@ pub fn step(
     let entry = index.table().ok_or(Stop::Cut)?.fde_for_address(&section, &bases, address, EhFrame::cie_from_offset)?;
     let mut context = UnwindContext::<usize, OnStack>::new_in();
     let row = entry.unwind_info_for_address(&section, &bases, &mut context, address)?;
-    if let Some(rule) = simple_rule(row).filter(|_| !entry.is_signal_trampoline()) {
-        learn(rule);
-    }
+    entry
+        .is_signal_trampoline()
+        .then_some(FrameKind::Signal)
+        .or_else(|| simple_rule(row).map(FrameKind::Simple))
+        .map(learn);
 
     let mut frame = FrameState { section, encoding: entry.cie().encoding(), registers, memory };
     let mut caller = frame.apply(row)?;

@@ -24,9 +24,9 @@ pub use modules::survey_modules;
 use tailcone_box::record::Frame;
 use tailcone_box::write::Word;
 
-use crate::arch::{self, FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
+use crate::arch::{self, FRAME_POINTER, Interrupted, RETURN_ADDRESS, STACK_POINTER};
 use image::Image;
-use interpret::{Registers, Stop};
+use interpret::{FrameKind, Registers, Stop};
 use memory::StackMemory;
 use modules::{Module, Verified};
 use rules::{Base, Rule};
@@ -68,7 +68,24 @@ impl Floor {
 #[inline(always)]
 pub(crate) fn capture_above(floor: Floor, out: &[Word]) -> usize {
     crate::counters::STACK_WALKS.add();
-    walk(&arch::registers_here(), floor, out)
+    walk(&arch::registers_here(), floor, out).0
+}
+
+/// Writes the stack that a signal interrupted, as [`capture`] does. Also gives the context of the signal that that
+/// stack was itself handling, if any.
+pub(crate) fn capture_interrupted(at: &Interrupted, out: &[Word]) -> (usize, Option<u64>) {
+    let mut start = at.for_unwinding();
+    // After a call to nowhere there is no table to go by, but the return address is still on top of the stack.
+    let is_astray = at.fault_address == at.pc && Image::containing(at.pc).is_none();
+    let return_address =
+        StackMemory::around(at.sp).read(at.sp).filter(|&address| is_astray && Image::containing(address).is_some());
+    let Some((return_address, [first, rest @ ..])) = return_address.map(|address| (address, out)) else {
+        return walk(&start, Floor(0), out);
+    };
+    first.store(Frame::new(0, at.pc).0, Relaxed);
+    (start[0].1, start[1].1) = (return_address, at.sp.wrapping_add(8));
+    let (len, handled) = walk(&start, Floor(0), rest);
+    (1 + len, handled)
 }
 
 /// The return address into the innermost code that is not the recorder's, as a [`Frame`].
@@ -92,6 +109,8 @@ struct Output<'a> {
     hidden: usize,
     /// Frames whose stack pointer is at or below this are the recorder's, until one is not.
     floor: u64,
+    /// Where the kernel saved the context of the innermost signal that the walk has passed through.
+    signal_context: Option<u64>,
 }
 
 impl Output<'_> {
@@ -116,22 +135,22 @@ impl Output<'_> {
 }
 
 #[inline(never)]
-fn walk(start: &[(gimli::Register, u64); 8], Floor(floor): Floor, out: &[Word]) -> usize {
-    let Some((_, room)) = out.split_last() else { return 0 };
+fn walk(start: &[(gimli::Register, u64); 8], Floor(floor): Floor, out: &[Word]) -> (usize, Option<u64>) {
+    let Some((_, room)) = out.split_last() else { return (0, None) };
     let [(_, pc), (_, sp), (_, fp), ..] = *start;
-    let mut output = Output { room, len: 0, hidden: 0, floor };
+    let mut output = Output { room, len: 0, hidden: 0, floor, signal_context: None };
     let mut memory = StackMemory::around(sp);
     let mut stop = walk_with_rules(Position { next_instruction: pc, sp, fp }, &mut memory, &mut output);
     if stop == Stop::UnknownRegister {
-        output = Output { room, len: 0, hidden: 0, floor };
+        output = Output { room, len: 0, hidden: 0, floor, signal_context: None };
         stop = walk_with_all_registers(Registers::from(start), &mut memory, &mut output);
     }
     match out.get(output.len).filter(|_| stop != Stop::Outermost) {
         Some(mark) => {
             mark.store(Frame::CUT.0, Relaxed);
-            output.len + 1
+            (output.len + 1, output.signal_context)
         }
-        None => output.len,
+        None => (output.len, output.signal_context),
     }
 }
 
@@ -235,9 +254,9 @@ fn step(registers: &Registers, memory: &mut StackMemory, output: &mut Output) ->
     let image = Image::containing(address);
     let module = image.as_ref().and_then(Module::of);
     output.push(address, registers.get(STACK_POINTER).unwrap_or(u64::MAX), module)?;
-    interpret::step(&image.ok_or(Stop::Cut)?, address, registers, memory, |rule| {
-        if let Some(module) = module {
-            rule.cache(next_instruction, module.number);
-        }
+    interpret::step(&image.ok_or(Stop::Cut)?, address, registers, memory, |kind| match (kind, module) {
+        (FrameKind::Simple(rule), Some(module)) => rule.cache(next_instruction, module.number),
+        (FrameKind::Signal, _) => output.signal_context = output.signal_context.or(registers.get(STACK_POINTER)),
+        _ => {}
     })
 }

@@ -1,9 +1,9 @@
-//! Logs, open marks, contexts and panics.
+//! Logs, open marks and contexts.
 
 use std::io::Write;
 
-use tailcone_box::read::{Image, Record};
-use tailcone_jfr::write::{Constant, Datum};
+use tailcone_box::read::Image;
+use tailcone_jfr::write::Datum;
 
 use super::{BoxState, Decoder, MISSING_LONG};
 use crate::Result;
@@ -51,22 +51,5 @@ impl<W: Write> Decoder<'_, W> {
             }
         }
         Ok(())
-    }
-
-    pub(super) fn write_panic(
-        &mut self,
-        state: &BoxState,
-        thread: Option<Constant>,
-        Record { mut fields, .. }: Record,
-    ) -> Result<()> {
-        let Some(((ticks, message), location)) = fields.word().zip(fields.str()).zip(fields.str()) else {
-            return Ok(());
-        };
-        let stack = self.stacks.event(&mut self.writer, &state.modules, fields.0)?;
-        Ok(self.writer.event(
-            self.types.panic,
-            self.time(ticks),
-            &[thread.into(), stack.into(), Datum::Str(&message), Datum::Str(&location)],
-        )?)
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
 
+use tailcone_box::read::Header;
 use tailcone_box::record::{Ending, ModuleRole};
 use tailcone_core::settings::{DEFAULTS, Settings};
 use tailcone_jfr::write::{Constant, Datum};
@@ -11,7 +12,12 @@ use tailcone_jfr::write::{Constant, Datum};
 use super::{BoxState, Decoder, MISSING_LONG};
 use crate::processes::{BoxFacts, Process};
 use crate::program::{CXX_LIBRARY, Obstacle, is_allocator_library};
+use crate::symbols::build_id_text;
 use crate::{Cause, ProcessKey, Result};
+
+fn is_announced(header: &Header) -> bool {
+    matches!(header.ending, Ending::Exit | Ending::Crash)
+}
 
 impl BoxState<'_> {
     /// Whether it is the preload's box, and the program does not sample its own allocator through the crate.
@@ -69,7 +75,7 @@ impl<W: Write> Decoder<'_, W> {
         let thread = self.writer.thread(None, &manifest.name, manifest.pid.into(), Some(group))?;
         self.write_process(0, thread, self.survey.main, MISSING_LONG, &manifest.name, &manifest.executable)?;
         let end = self.time(process.death.map_or(self.survey.end_ticks, |death| death.noticed.ticks));
-        self.write_exit(end, thread, manifest.pid, Cause::from_evidence(process.death.as_ref(), None))?;
+        self.write_exit(end, (thread, None), manifest.pid, Cause::from_evidence(process.death.as_ref(), None))?;
         let what = format!("only the end of {} was recorded, and none of its memory", manifest.name);
         self.explain_unrecorded(manifest.pid, &what, &manifest.executable)
     }
@@ -89,8 +95,9 @@ impl<W: Write> Decoder<'_, W> {
         let header = state.process.last_word().filter(|_| state.is_of_last_program()).unwrap_or(&state.facts.header);
         let announced = (header.ending != Ending::Unannounced).then_some(header.end.ticks);
         let ticks = match state.process.death {
-            _ if state.facts.is_alive && header.ending != Ending::Exit => Some(self.survey.end_ticks),
+            _ if state.facts.is_alive && !is_announced(header) => Some(self.survey.end_ticks),
             Some(death) if header.ending == Ending::Exit && matches!(Cause::of(&death), Cause::Exit(_)) => announced,
+            Some(_) if header.ending == Ending::Crash => announced,
             Some(death) => Some(death.noticed.ticks),
             None => announced,
         };
@@ -99,8 +106,8 @@ impl<W: Write> Decoder<'_, W> {
 
     pub(super) fn write_end(&mut self, state: &BoxState) -> Result<()> {
         let (header, death) = (&state.facts.header, state.process.death.as_ref());
-        // A program that has itself dumped as it exits is still alive.
-        let is_running = state.process.last_program().any(|facts| facts.is_alive) && header.ending != Ending::Exit;
+        // A program that has itself recorded as it ends is still alive.
+        let is_running = state.process.last_program().any(|facts| facts.is_alive) && !is_announced(header);
         if is_running || state.process.last_word().is_none_or(|last| last.id != header.id) {
             return Ok(());
         }
@@ -115,15 +122,22 @@ impl<W: Write> Decoder<'_, W> {
                 return Ok(());
             }
         }
-        self.write_exit(self.end_time(state), state.main_thread, header.pid, Cause::from_evidence(death, Some(header)))
+        let (cause, thread, stack) = self.write_last_moments(state, Cause::from_evidence(death, Some(header)))?;
+        self.write_exit(self.end_time(state), (thread, stack), header.pid, cause)
     }
 
-    fn write_exit(&mut self, time: i64, thread: Constant, pid: u32, cause: Cause) -> Result<()> {
-        let status = if let Cause::Exit(status) = cause { status } else { i32::MIN };
+    fn write_exit(
+        &mut self,
+        time: i64,
+        (thread, stack): (Constant, Option<Constant>),
+        pid: u32,
+        cause: Cause,
+    ) -> Result<()> {
+        let status = cause.status().unwrap_or(i32::MIN);
         let (message, signal) = (cause.message(), cause.signal());
         let values = [
             Datum::Ref(thread),
-            Datum::Null,
+            stack.into(),
             Datum::Int(pid.into()),
             Datum::Str(cause.name()),
             Datum::Str(&message),
@@ -131,6 +145,40 @@ impl<W: Write> Decoder<'_, W> {
             Datum::Int(status.into()),
         ];
         Ok(self.writer.event(self.types.exit, time, &values)?)
+    }
+
+    /// The modules and properties of each process's last program, and those of the run.
+    pub(super) fn write_descriptions(&mut self, boxes: &[BoxState]) -> Result<()> {
+        let mut is_first = true;
+        for state in
+            boxes.iter().filter(|state| state.process.last_word().is_some_and(|last| last.id == state.facts.header.id))
+        {
+            let (thread, time) = (Datum::Ref(state.main_thread), self.time(state.facts.header.birth.ticks));
+            let modules: BTreeMap<_, _> = state
+                .process
+                .last_program()
+                .flat_map(|facts| &facts.modules)
+                .map(|module| ((module.addresses.start, module.identity.as_bytes()), module))
+                .collect();
+            for module in modules.into_values() {
+                let (path, build_id) = (module.path.to_string_lossy(), build_id_text(module.identity));
+                let [start, end] =
+                    [module.addresses.start, module.addresses.end].map(|address| Datum::Int(address as i64));
+                self.writer.event(
+                    self.types.module,
+                    time,
+                    &[thread, Datum::Str(&path), build_id.as_deref().map_or(Datum::Null, Datum::Str), start, end],
+                )?;
+            }
+            for (name, value) in state.facts.properties.iter().filter(|(_, value)| !value.is_empty()) {
+                self.writer.event(self.types.property, time, &[thread, Datum::Str(name), Datum::Str(value)])?;
+            }
+            for (name, value) in self.evidence.manifest.properties.iter().filter(|_| is_first) {
+                self.writer.event(self.types.property, time, &[Datum::Null, Datum::Str(name), Datum::Str(value)])?;
+            }
+            is_first = false;
+        }
+        Ok(())
     }
 
     pub(super) fn write_settings(&mut self) -> Result<()> {
@@ -257,7 +305,7 @@ impl<W: Write> Decoder<'_, W> {
         })
     }
 
-    fn write_notice(&mut self, pid: u32, text: &str) -> Result<()> {
+    pub(super) fn write_notice(&mut self, pid: u32, text: &str) -> Result<()> {
         let pid = if pid == 0 { MISSING_LONG } else { Datum::Int(pid.into()) };
         Ok(self.writer.event(self.types.notice, 0, &[pid, Datum::Str(text)])?)
     }

@@ -65,6 +65,16 @@ impl<W: Write> Decoder<'_, W> {
         Ok(self.writer.event(self.types.allocation_failure, request.time, &values)?)
     }
 
+    /// From the ticks and the bytes.
+    pub(super) fn write_resident(&mut self, state: &BoxState, sample: &[u64]) -> Result<()> {
+        let &[ticks, bytes] = sample else { return Ok(()) };
+        Ok(self.writer.event(
+            self.types.resident_memory,
+            self.time(ticks),
+            &[Datum::Ref(state.main_thread), Datum::Int(bytes as i64)],
+        )?)
+    }
+
     pub(super) fn write_live_memory(&mut self, state: &BoxState, image: &Image) -> Result<()> {
         let header = image.header();
         if !header.sees_heap || !Settings(&state.facts.program.settings).flag(event::LIVE_MEMORY, "enabled") {

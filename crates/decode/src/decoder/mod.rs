@@ -1,6 +1,7 @@
 //! The second pass over the evidence, which writes the events.
 
 mod activity;
+mod crash;
 mod custom;
 mod life;
 mod memory;
@@ -22,6 +23,7 @@ use crate::stacks::{ModuleMap, Stacks};
 use crate::symbols::{Storage, Symbolizer};
 use crate::threads::{Home, Threads};
 use crate::{Evidence, Result};
+use crash::LastMoments;
 use custom::Values;
 use typed_arena::Arena;
 
@@ -36,6 +38,8 @@ pub struct Decoder<'a, W> {
     custom_types: CustomTypes<'a>,
     threads: Threads,
     unreadable_events: u64,
+    /// By process and image.
+    last_moments: HashMap<(Constant, u64), LastMoments>,
     stacks: Stacks<'a>,
 }
 
@@ -68,6 +72,7 @@ impl<'a, W: Write> Decoder<'a, W> {
             custom_types,
             threads: Threads::default(),
             unreadable_events: 0,
+            last_moments: HashMap::default(),
             stacks: Stacks::new(Symbolizer::new(storage, &evidence.held_binaries)),
         })
     }
@@ -108,6 +113,7 @@ impl<'a, W: Write> Decoder<'a, W> {
         let mut boxes: Vec<_> = boxes.into_values().collect();
         boxes.sort_by_key(|state| state.facts.header.birth.monotonic);
         boxes.iter().try_for_each(|state| self.write_end(state))?;
+        self.write_descriptions(&boxes)?;
         self.write_losses(&boxes)?;
         self.write_notices(&boxes)?;
         self.writer.finish()?;
@@ -151,6 +157,10 @@ impl<'a, W: Write> Decoder<'a, W> {
             return Ok(());
         }
         self.write_logs(state, image)?;
+        for sample in &image.header().resident {
+            self.write_resident(state, sample)?;
+            state.last_ticks = state.last_ticks.max(sample[0]);
+        }
         // What a program held or was doing before `exec` went with it.
         if state.is_of_last_program() && state.process.last_word().is_none_or(|header| header.ending != Ending::Exec) {
             self.write_open_work(state, image)?;
@@ -177,6 +187,8 @@ impl<'a, W: Write> Decoder<'a, W> {
                 kind::ALLOCATION => self.write_allocation(state, thread, record)?,
                 kind::ALLOCATION_FAILURE => self.write_allocation_failure(state, thread, record)?,
                 kind::PANIC => self.write_panic(state, thread, record)?,
+                kind::FAULT | kind::STACK | kind::CRASH_NOTE => self.gather_crash(state, thread, record)?,
+                kind::RESIDENT => self.write_resident(state, record.fields.0)?,
                 _ => continue,
             }
             ticks = ticks.max(record.fields.0.first().copied().unwrap_or(0));

@@ -5,13 +5,31 @@ use std::rc::Rc;
 use cpp_demangle::DemangleOptions;
 
 /// The namespaces of the standard libraries.
-const RUNTIME_PATHS: &[&str] =
-    &["std::", "core::", "alloc::", "hashbrown::", "__rustc::", "__rust_", "__gnu_cxx::", "operator new"];
+const RUNTIME_PATHS: &[&str] = &[
+    "std::",
+    "core::",
+    "alloc::",
+    "hashbrown::",
+    "__rustc::",
+    "__rust_",
+    "__gnu_cxx::",
+    "__cxxabiv1::",
+    "operator new",
+];
 /// Where their sources lie. Line tables alone name an inlined function without its namespace.
 const RUNTIME_FILES: &[&str] =
     &["/library/std/src/", "/library/core/src/", "/library/alloc/src/", "/hashbrown-", "/include/c++/"];
-const RUNTIME_BINARIES: &[&str] =
-    &["libc.so", "ld-linux", "libstdc++.so", "libc++.so", "libc++abi.so", "libgcc_s.so", "libm.so", "libstd-"];
+const RUNTIME_BINARIES: &[&str] = &[
+    "libc.so",
+    "ld-linux",
+    "libstdc++.so",
+    "libc++.so",
+    "libpthread.so",
+    "libc++abi.so",
+    "libgcc_s.so",
+    "libm.so",
+    "libstd-",
+];
 
 /// What lies between a language's way of asking for memory and `malloc`.
 const ALLOCATOR_PATHS: &[&str] = &[
@@ -43,13 +61,16 @@ pub struct Function {
     /// For Rust, the last part of the name with its type arguments: `push<shop::Order, alloc::alloc::Global>`.
     pub instance: Option<String>,
     pub binary: Rc<str>,
+    pub build_id: Option<Rc<str>>,
+    /// The address in the binary.
+    pub offset: u32,
     pub file: Option<String>,
     pub line: Option<u32>,
 }
 
 impl Function {
     pub fn named(name: String, binary: Rc<str>) -> Self {
-        Self { name, instance: None, binary, file: None, line: None }
+        Self { name, instance: None, binary, build_id: None, offset: 0, file: None, line: None }
     }
 
     /// The name from its first identifier on: `<alloc::vec::Vec<T> as Clone>::clone` belongs to `alloc::vec::Vec`.
@@ -133,6 +154,14 @@ pub fn demangle(symbol: &str) -> String {
         .and_then(|symbol| cpp_demangle::Symbol::new(symbol).ok());
     cpp.and_then(|cpp| cpp.demangle_with_options(&DemangleOptions::new().no_params().no_return_type()).ok())
         .unwrap_or_else(|| symbol.into())
+}
+
+/// The name in a C++ `type_info`. A star before it means that the type is local to its file.
+pub fn demangle_type(name: &str) -> String {
+    cpp_demangle::Symbol::new(name.trim_start_matches('*'))
+        .ok()
+        .and_then(|symbol| symbol.demangle().ok())
+        .unwrap_or_else(|| name.into())
 }
 
 #[cfg(test)]

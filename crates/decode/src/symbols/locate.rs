@@ -46,7 +46,7 @@ impl<'a> Locator<'a> {
     }
 
     fn by_build_id(&self, identity: Identity) -> Option<Elf<'a>> {
-        let digits: String = identity.build_id()?.iter().map(|byte| format!("{byte:02x}")).collect();
+        let digits = super::build_id_text(identity)?;
         let (first, rest) = digits.split_at_checked(2)?;
         self.debug_folders
             .iter()

@@ -12,9 +12,9 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-pub use elf::Storage;
+pub use elf::{Storage, identity_of};
 use foldhash::HashMap;
-pub use function::Function;
+pub use function::{Function, demangle_type};
 use tailcone_box::read::Module;
 use tailcone_box::record::Identity;
 
@@ -22,6 +22,11 @@ use dwarf::DebugInfo;
 use elf::Elf;
 use locate::Locator;
 use table::SymbolTable;
+
+/// A build id in hexadecimal.
+pub fn build_id_text(identity: Identity) -> Option<String> {
+    Some(identity.build_id()?.iter().map(|byte| format!("{byte:02x}")).collect())
+}
 
 /// One build of one file, whichever processes loaded it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -102,7 +107,17 @@ impl<'a> Symbolizer<'a> {
         }
         functions.retain(|inlined| !inlined.name.is_empty());
         functions.push(outermost);
+        let build_id = build_id_text(binary.identity).map(Rc::from);
         functions
+            .iter_mut()
+            .for_each(|function| (function.build_id, function.offset) = (build_id.clone(), address as u32));
+        functions
+    }
+
+    /// Whether a binary or its debug file has been found.
+    pub fn has_symbols(&self, id: BinaryId) -> bool {
+        let binary = &self.binaries[id.0];
+        binary.symbols.get_or_init(|| self.load_symbols(binary)).is_some()
     }
 
     /// The allocator that an executable carries inside itself, out of the recorder's sight.

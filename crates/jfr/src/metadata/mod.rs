@@ -30,6 +30,13 @@ pub struct Type {
     pub(crate) encoding: Encoding,
 }
 
+impl Type {
+    /// Whether it is a type of event.
+    pub fn is_event(&self) -> bool {
+        self.super_type.as_deref() == Some(EVENT)
+    }
+}
+
 /// One field of a type.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Field {

@@ -14,12 +14,27 @@ pub struct Frame<'a> {
     pub loader: Option<Cow<'a, str>>,
     /// The executable or library, where the producer gives one.
     pub binary: Option<Cow<'a, str>>,
+    /// That file's build id, in hexadecimal.
+    pub build_id: Option<Cow<'a, str>>,
+    /// The place in the code: a bytecode index, or an address in the binary.
+    pub offset: u32,
     /// The source file, where the producer gives one.
     pub file: Option<Cow<'a, str>>,
     /// The source line.
     pub line: Option<u32>,
     /// How the code ran: `Native`, `Inlined`, `Interpreted` and so on.
     pub kind: Option<Cow<'a, str>>,
+}
+
+impl Frame<'_> {
+    /// The whole name, as its language writes it: `java.util.HashMap.put`, `shop::Cache::insert` or `fopen`.
+    pub fn function(&self) -> String {
+        match &self.binary {
+            Some(binary) if *binary == self.class => self.method.to_string(),
+            Some(_) => format!("{}::{}", self.class, self.method),
+            None => format!("{}.{}", self.class.replace('/', "."), self.method),
+        }
+    }
 }
 
 impl<'a> Object<'a> {
@@ -35,6 +50,8 @@ impl<'a> Object<'a> {
                 method: method.get("name")?.into_str().unwrap_or_default(),
                 loader: class.get("classLoader")?.get("name")?.into_str(),
                 binary: class.get("binary")?.into_str(),
+                build_id: class.get("buildId")?.into_str(),
+                offset: frame.get("bytecodeIndex")?.as_i64().unwrap_or(0) as u32,
                 file: class.get("sourceFile")?.into_str(),
                 line: frame.get("lineNumber")?.as_i64().and_then(|line| line.try_into().ok()).filter(|&line| line > 0),
                 kind: frame.get("type")?.into_str(),

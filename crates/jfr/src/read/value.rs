@@ -67,6 +67,11 @@ impl<'a> Object<'a> {
         self.declared
     }
 
+    /// The chunk that it is in.
+    pub fn chunk(&self) -> &'a Chunk<'a> {
+        self.chunk
+    }
+
     /// Its key, if it came from a constant pool. Within a chunk and a type, equal keys mean equal values.
     pub fn key(&self) -> Option<u64> {
         self.key

@@ -14,7 +14,7 @@ pub use spec::{EventSpec, FieldSpec};
 pub use standard::{Class, FrameKind, StackFrame};
 
 use crate::header::HEADER_SIZE;
-use crate::metadata::{Encoding, Field, Metadata};
+use crate::metadata::{Encoding, Field, Metadata, Type};
 use crate::wire::{CHECKPOINT_EVENT, METADATA_EVENT, put_event, put_string, put_varint};
 use crate::{ChunkHeader, Error, Result};
 use pools::Pools;
@@ -82,6 +82,11 @@ impl<W: Write> Writer<W> {
     /// Declares an event type. A name can be declared once.
     pub fn declare_event(&mut self, spec: EventSpec) -> Result<EventType> {
         spec.declare_in(&mut self.metadata).map(EventType)
+    }
+
+    /// Declares an event type just as another recording does. The types that it uses must be the standard ones.
+    pub fn declare_like(&mut self, declared: &Type, source: &Metadata) -> Result<EventType> {
+        spec::copy_into(&mut self.metadata, declared, source).map(EventType)
     }
 
     /// Whether a type of this name has been declared.

@@ -199,3 +199,19 @@ impl TypeSpec {
         })
     }
 }
+
+/// Adds to `target` a type that `source` declares.
+pub(super) fn copy_into(target: &mut Metadata, declared: &Type, source: &Metadata) -> Result<usize> {
+    let mut copy = Type { id: FIRST_TYPE_ID + target.types.len() as u64, ..declared.clone() };
+    let in_fields = copy.fields.iter_mut().flat_map(|field| {
+        field.annotations.iter_mut().map(|annotation| &mut annotation.type_index).chain([&mut field.type_index])
+    });
+    for index in in_fields.chain(copy.annotations.iter_mut().map(|annotation| &mut annotation.type_index)) {
+        let name = &source.types[*index].name;
+        *index = target.index_of(name).ok_or_else(|| Error::Mismatch(format!("the unknown type {name}")))?;
+    }
+    if copy.fields.is_empty() || target.index_of(&copy.name).is_some() {
+        return Err(Error::Mismatch(format!("the type {}, which has no time or is declared already", copy.name)));
+    }
+    Ok(target.push(copy))
+}

@@ -1,7 +1,7 @@
 //! The JDK's supporting types, and constants of them.
 //!
 //! async-profiler's converter reads these by position, so their fields and order must stay the JDK's. The only
-//! additions are `sourceFile` and `binary` at the end of a class, which every reader passes over.
+//! additions are `sourceFile`, `binary` and `buildId` at the end of a class, which every reader passes over.
 
 use std::io::Write;
 
@@ -48,6 +48,8 @@ pub struct Class<'a> {
     pub source_file: Option<&'a str>,
     /// The executable or library that holds them.
     pub binary: Option<&'a str>,
+    /// That file's build id, in hexadecimal.
+    pub build_id: Option<&'a str>,
 }
 
 /// One frame of a stack trace to write.
@@ -57,6 +59,8 @@ pub struct StackFrame {
     pub method: Constant,
     /// The source line.
     pub line: Option<u32>,
+    /// The place in the code: a bytecode index, or an address in the binary.
+    pub offset: u32,
     /// How the code ran.
     pub kind: FrameKind,
 }
@@ -112,6 +116,7 @@ pub(super) fn types() -> Metadata {
                 hidden(),
                 F::pooled("sourceFile", SYMBOL),
                 F::pooled("binary", SYMBOL),
+                F::pooled("buildId", SYMBOL),
             ],
         ),
         TypeSpec::new(
@@ -216,8 +221,8 @@ impl<W: Write> Writer<W> {
             name => Datum::Ref(self.intern(CLASS_LOADER, &[Datum::Null, name])?),
         };
         let (file, binary) = (self.optional_symbol(class.source_file)?, self.optional_symbol(class.binary)?);
-        let name = self.symbol(class.name)?;
-        self.intern(CLASS, &[loader, name, Datum::Null, Datum::Int(0), Datum::Bool(false), file, binary])
+        let (name, build_id) = (self.symbol(class.name)?, self.optional_symbol(class.build_id)?);
+        self.intern(CLASS, &[loader, name, Datum::Null, Datum::Int(0), Datum::Bool(false), file, binary, build_id])
     }
 
     /// A method of `class` with no parameters.
@@ -231,7 +236,12 @@ impl<W: Write> Writer<W> {
         let frame_type = self.standard_index(FRAME_TYPE);
         let fields = |frame: &StackFrame| {
             let kind = Datum::Ref(Constant::new(frame_type, frame.kind as usize));
-            [Datum::Ref(frame.method), Datum::Int(frame.line.map_or(-1, Into::into)), Datum::Int(0), kind]
+            [
+                Datum::Ref(frame.method),
+                Datum::Int(frame.line.map_or(-1, Into::into)),
+                Datum::Int(frame.offset.into()),
+                kind,
+            ]
         };
         let fields: Vec<_> = frames.iter().map(fields).collect();
         let frames: Vec<_> = fields.iter().map(|fields| Datum::List(fields)).collect();

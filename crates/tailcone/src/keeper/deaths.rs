@@ -7,7 +7,8 @@ use tailcone_box::read::Header;
 use tailcone_box::read::spool::Death;
 use tailcone_box::record::{ClockPair, Ending};
 use tailcone_core::clock;
-use tailcone_decode::ProcessKey;
+use tailcone_core::process::PANIC_STATUS;
+use tailcone_decode::{Cause, ProcessKey};
 
 use super::OomWatch;
 use crate::procfs::Stat;
@@ -22,6 +23,8 @@ struct Awaited {
     parent: Option<u32>,
     newest_box: u64,
     has_exited: bool,
+    /// The status that its box foretells, if that calls for a report. Nobody may ever collect the real one.
+    foretold: Option<i32>,
     last_seen: Instant,
 }
 
@@ -35,12 +38,14 @@ pub struct Deaths {
     awaited: HashMap<ProcessKey, Awaited>,
     /// By who collected it, `None` being the keeper, and whose it is.
     statuses: HashMap<(Option<u32>, u32), Status>,
+    /// So that a process's second box is not taken for another death.
+    settled: HashMap<ProcessKey, Instant>,
     oom: Option<OomWatch>,
 }
 
 impl Deaths {
     pub fn new(oom: Option<OomWatch>) -> Self {
-        Self { awaited: HashMap::default(), statuses: HashMap::default(), oom }
+        Self { awaited: HashMap::default(), statuses: HashMap::default(), settled: HashMap::default(), oom }
     }
 
     /// The main program may never have a box.
@@ -52,6 +57,7 @@ impl Deaths {
                 parent: None,
                 newest_box: u64::MAX,
                 has_exited: false,
+                foretold: None,
                 last_seen: Instant::now(),
             },
         );
@@ -67,34 +73,56 @@ impl Deaths {
 
     pub fn box_died(&mut self, header: &Header, name: &str) {
         let process = ProcessKey { pid: header.pid, started: header.started };
-        if self.awaited.get(&process).is_none_or(|known| known.newest_box < header.birth.monotonic) {
-            let (parent, has_exited) = (Some(header.parent), header.ending == Ending::Exit);
-            self.awaited.insert(
-                process,
-                Awaited {
-                    name: name.into(),
-                    parent,
-                    newest_box: header.birth.monotonic,
-                    has_exited,
-                    last_seen: Instant::now(),
-                },
-            );
+        let new = || Awaited {
+            name: name.into(),
+            parent: Some(header.parent),
+            newest_box: 0,
+            has_exited: false,
+            foretold: None,
+            last_seen: Instant::now(),
+        };
+        if self.settled.contains_key(&process) {
+            return;
+        }
+        let awaited = self.awaited.entry(process).or_insert_with(new);
+        if awaited.newest_box < header.birth.monotonic {
+            (awaited.name, awaited.newest_box, awaited.last_seen) =
+                (name.into(), header.birth.monotonic, Instant::now());
+        }
+        let status = i32::from(header.exit_status);
+        awaited.has_exited |= header.ending == Ending::Exit;
+        match header.ending {
+            Ending::Crash => awaited.foretold = Some(status),
+            Ending::Exit if status == PANIC_STATUS && header.panics > 0 => {
+                awaited.foretold = Some(libc::W_EXITCODE(status, 0))
+            }
+            _ => {}
         }
     }
 
-    /// The deaths that have become known, each with its program's name. `running` have a live box.
-    pub fn settle(&mut self, running: &HashSet<ProcessKey>) -> Vec<(Death, String)> {
+    /// The kills in the cgroup that were not of the main program.
+    pub fn other_oom_kills(&self) -> Option<u64> {
+        self.oom.as_ref().map(OomWatch::explained)
+    }
+
+    /// The deaths that have become known, each with its program's name if it calls for a report. `running` have a live box.
+    pub fn settle(&mut self, running: &HashSet<ProcessKey>) -> Vec<(Death, Option<String>)> {
         let mut settled = Vec::new();
         self.awaited.retain(|&process, awaited| {
+            if running.contains(&process) && awaited.parent.is_some() {
+                awaited.last_seen = Instant::now();
+                return true;
+            }
             let mut collected = |by| self.statuses.remove(&(by, process.pid));
-            let status =
-                collected(None).or_else(|| collected(awaited.parent)).or_else(|| awaited.peek(process, running));
+            let status = collected(None).or_else(|| collected(awaited.parent)).or_else(|| awaited.peek(process));
             let Some(Status { wait_status, noticed, .. }) = status else {
                 return awaited.parent.is_none() || awaited.last_seen.elapsed() < PATIENCE;
             };
             let out_of_memory = is_oom_kill(&mut self.oom, wait_status);
             let death = Death { pid: process.pid, started: process.started, wait_status, out_of_memory, noticed };
-            settled.push((death, std::mem::take(&mut awaited.name)));
+            let needs_report = Cause::of(&death).needs_report(false) || awaited.foretold.is_some();
+            self.settled.insert(process, Instant::now());
+            settled.push((death, needs_report.then(|| std::mem::take(&mut awaited.name))));
             false
         });
         settled
@@ -107,6 +135,7 @@ impl Deaths {
             .filter(|(_, status)| is_oom_kill(&mut self.oom, status.wait_status))
             .map(|((_, pid), _)| pid)
             .collect();
+        self.settled.retain(|_, since| since.elapsed() < PATIENCE);
         self.oom.iter_mut().for_each(OomWatch::forget_old_kills);
         killed
     }
@@ -120,9 +149,14 @@ fn is_oom_kill(oom: &mut Option<OomWatch>, wait_status: i32) -> bool {
 
 impl Awaited {
     /// Looks at a process that may linger: as a zombie, or as a program that is not recorded.
-    fn peek(&mut self, process: ProcessKey, running: &HashSet<ProcessKey>) -> Option<Status> {
-        if self.has_exited || self.parent.is_none() || running.contains(&process) {
-            return None;
+    fn peek(&mut self, process: ProcessKey) -> Option<Status> {
+        self.parent?;
+        if self.has_exited || self.foretold.is_some() {
+            return self.foretold.map(|wait_status| Status {
+                wait_status,
+                noticed: clock::pair(),
+                since: self.last_seen,
+            });
         }
         let stat = Stat::of(process.pid).filter(|stat| stat.started() == process.started)?;
         self.last_seen = Instant::now();

@@ -5,6 +5,7 @@ mod binaries;
 mod deaths;
 mod link;
 mod oom;
+mod resident;
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -14,16 +15,18 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use tailcone_box::read::spool::{Death, Spool, SpoolWriter};
 use tailcone_box::read::{BoxFile, Header, Manifest, Program};
+use tailcone_box::record::Ending;
 use tailcone_core::clock;
 use tailcone_core::keeper_link::Message;
-use tailcone_decode::{Cause, Evidence, OpenBox, ProcessKey};
+use tailcone_decode::{Evidence, OpenBox, ProcessKey};
 
 use crate::error::{Context, Result};
 use crate::folder::RunFolder;
 use binaries::Binaries;
 use deaths::Deaths;
 pub use link::Link;
-pub use oom::OomWatch;
+use oom::OomWatch;
+use resident::Resident;
 
 /// The spool's size unless the user chooses one.
 pub const DEFAULT_SPOOL_BYTES: u64 = 250_000_000;
@@ -34,6 +37,8 @@ const BUSY_SEGMENTS: u64 = 64;
 /// Dead boxes stay as they are for a while, so that a short run needs no spool.
 const DEAD_BOX_TIME: Duration = Duration::from_secs(1);
 const MAX_DEAD_BOXES: usize = 32;
+/// With more processes than this, they take turns.
+const RESIDENT_SAMPLES_A_POLL: usize = 8;
 /// Beyond this many, processes that went unrecorded are only counted.
 const MAX_NOTICES: usize = 20;
 
@@ -48,6 +53,7 @@ struct Watched {
     /// An entry may be counted before it is written, so each is read in two polls.
     reaped_before_last_poll: u64,
     dead_since: Option<Instant>,
+    resident: Resident,
 }
 
 /// A process whose end calls for a crash report.
@@ -75,15 +81,9 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    /// `link` and `oom` must have been set up before the program started. A run that is over needs neither.
-    pub fn new(
-        folder: RunFolder,
-        manifest: Manifest,
-        spool_bytes: u64,
-        link: Option<Link>,
-        oom: Option<OomWatch>,
-    ) -> Self {
-        let mut deaths = Deaths::new(oom);
+    /// `link` must have been bound before the program started. Only a launcher has one.
+    pub fn new(folder: RunFolder, manifest: Manifest, spool_bytes: u64, link: Option<Link>) -> Self {
+        let mut deaths = Deaths::new(OomWatch::new(&manifest));
         deaths.expect(ProcessKey { pid: manifest.pid, started: manifest.started }, &manifest.name);
         Self {
             spool: SpoolWriter::new(manifest.spool.clone(), spool_bytes),
@@ -183,7 +183,7 @@ impl Keeper {
         }
         for (death, name) in deaths {
             let process = ProcessKey { pid: death.pid, started: death.started };
-            if process.pid != self.manifest.pid && Cause::of(&death).needs_report(false) {
+            if let Some(name) = name.filter(|_| process.pid != self.manifest.pid) {
                 self.casualties.push(Casualty { process, name });
             }
             self.new_deaths.push(death);
@@ -193,6 +193,22 @@ impl Keeper {
     /// Observes, and then saves all that is due.
     pub fn poll(&mut self) {
         self.observe();
+        let mut running: Vec<_> =
+            self.boxes.values_mut().flatten().filter(|watched| watched.dead_since.is_none()).collect();
+        running.sort_unstable_by_key(|watched| watched.resident.looked());
+        running
+            .into_iter()
+            .take(RESIDENT_SAMPLES_A_POLL)
+            .for_each(|watched| watched.resident.sample(&watched.header, &watched.file));
+        // If the keeper is killed with the program, `recover` tells an OOM kill by a count above this.
+        if let Some(kills) = self
+            .deaths
+            .other_oom_kills()
+            .filter(|&kills| kills != self.manifest.oom_kills && self.main_death().is_none())
+        {
+            self.manifest.oom_kills = kills;
+            _ = self.folder.write_manifest(&self.manifest);
+        }
         let most_filled =
             self.boxes.values().flatten().map(|watched| watched.header.sealed.wrapping_sub(watched.saved)).max();
         self.pause = if most_filled >= Some(BUSY_SEGMENTS) { self.pause / 4 } else { self.pause + self.pause / 8 };
@@ -264,6 +280,15 @@ impl Keeper {
         self.has_retired_boxes || !self.boxes.is_empty()
     }
 
+    /// Whether the main program has a box, and that says nothing of its end.
+    pub fn has_main_vanished(&self) -> bool {
+        let boxes = || self.boxes.values().flatten().filter(|watched| watched.header.pid == self.manifest.pid);
+        boxes()
+            .max_by_key(|watched| watched.header.birth.monotonic)
+            .is_some_and(|last| last.header.ending == Ending::Unannounced)
+            && boxes().all(|watched| !matches!(watched.header.ending, Ending::Exit | Ending::Crash))
+    }
+
     /// The living process with this id, and its settings.
     pub fn running(&self, pid: u32) -> Option<(ProcessKey, String)> {
         let watched =
@@ -318,6 +343,7 @@ impl Watched {
             held_facts: 0,
             reaped_before_last_poll: 0,
             dead_since: None,
+            resident: Resident::default(),
         }
     }
 

@@ -18,16 +18,16 @@ use rustix::process::{Resource, Rlimit, getpid, getrlimit, set_child_subreaper, 
 pub use sdk::Sdk;
 use tailcone_box::read::Manifest;
 use tailcone_core::clock;
-use tailcone_core::process::{RUN_VARIABLE, SETTINGS_VARIABLE};
+use tailcone_core::process::{KEEPERLESS_VARIABLE, RUN_VARIABLE, SETTINGS_VARIABLE};
 use tailcone_core::settings::{Settings, event};
 pub use witness::{WITNESS_NAME, witness_main};
 
 use crate::error::{Context, Error, Result};
 use crate::folder::RunFolder;
 pub use crate::keeper::DEFAULT_SPOOL_BYTES;
-use crate::keeper::{Keeper, Link, OomWatch};
+use crate::keeper::{Keeper, Link};
 use crate::procfs::Stat;
-use crate::{output, say, settings};
+use crate::{helper, output, say, settings};
 use program::Program;
 use signals::Signals;
 use supervisor::Supervisor;
@@ -46,6 +46,8 @@ pub struct Launch {
     pub spool_bytes: u64,
     /// Whether to leave out the summary.
     pub quiet: bool,
+    /// Whether to become the program, with no keeper.
+    pub exec: bool,
     /// What to preload.
     pub libraries: Libraries,
 }
@@ -77,18 +79,30 @@ impl Launch {
         }
 
         let signals = Signals::take_over().to("take over signals")?;
-        _ = set_child_subreaper(Some(getpid()));
         clock::avoid_cycle_counter(!Settings(&settings).flag(event::RECORDER, "clock"));
         let mut command = program.command(&signals);
         let prepared =
             self.prepare(&program, &output).inspect_err(|error| say!("{error}; {} runs unrecorded", program.name));
-        let Ok(Prepared { folder, manifest, link, preload }) = prepared else {
+        if let Ok(Prepared { folder, preload, .. }) = &prepared {
+            command
+                .env(RUN_VARIABLE, folder.path())
+                .env(SETTINGS_VARIABLE, settings)
+                .env("LD_PRELOAD", &preload.list)
+                .env_remove(KEEPERLESS_VARIABLE);
+        }
+        if self.exec {
+            helper::recover_from_command(&output);
+            let error = program.replace_this_process(command.env(KEEPERLESS_VARIABLE, "1"));
+            prepared.iter().for_each(|prepared| prepared.folder.remove(&prepared.manifest.spool));
+            return Err(error);
+        }
+        _ = set_child_subreaper(Some(getpid()));
+        let Ok(Prepared { folder, manifest, link, preload: _locked }) = prepared else {
             let pid = program.spawn(command)?;
             return Supervisor::new(pid, signals, None, self.quiet).run();
         };
 
-        let (folder, spool, oom) = (Arc::new(folder), manifest.spool.clone(), OomWatch::new());
-        command.env(RUN_VARIABLE, folder.path()).env(SETTINGS_VARIABLE, settings).env("LD_PRELOAD", &preload.list);
+        let (folder, spool) = (Arc::new(folder), manifest.spool.clone());
         // The child names itself in the manifest, so the run can be recovered however soon the keeper is killed.
         let (shared, mut named) = (folder.clone(), manifest);
         program::before_exec(&mut command, move || {
@@ -104,16 +118,20 @@ impl Launch {
             Rlimit { current: getrlimit(Resource::Nofile).maximum, ..getrlimit(Resource::Nofile) },
         );
         let manifest = folder.read_manifest().inspect_err(|error| say!("cannot follow {}: {error}", program.name));
-        let keeper = manifest.ok().map(|manifest| Keeper::new(folder, manifest, self.spool_bytes, Some(link), oom));
+        let keeper = manifest.ok().map(|manifest| Keeper::new(folder, manifest, self.spool_bytes, Some(link)));
         Supervisor::new(pid, signals, keeper, self.quiet).run()
     }
 
     fn prepare(&self, program: &Program, output: &Path) -> Result<Prepared> {
         let preload = self.libraries.install_for(&program.path)?;
+        let (pid, started) =
+            if self.exec { (std::process::id(), Stat::of("self").map_or(0, |stat| stat.started())) } else { (0, 0) };
         let (name, executable) = (program.name.clone(), program.path.clone());
         let mut manifest = Manifest {
             clock: clock::pair(),
-            is_launched: true,
+            pid,
+            started,
+            is_launched: !self.exec,
             name,
             executable,
             output: output.into(),

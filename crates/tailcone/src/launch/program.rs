@@ -49,15 +49,22 @@ impl<'a> Program<'a> {
     }
 
     pub fn spawn(&self, mut command: Command) -> Result<Pid> {
-        command.spawn().map(|child| Pid::from_child(&child)).map_err(|source| Error::Start {
-            program: self.typed.into(),
-            source: match source.kind() {
-                io::ErrorKind::NotFound => {
-                    io::Error::new(source.kind(), "the interpreter or loader that it names is missing")
-                }
-                _ => source,
-            },
-        })
+        command.spawn().map(|child| Pid::from_child(&child)).map_err(|source| self.start_error(source))
+    }
+
+    /// It returns only if the program cannot be started.
+    pub fn replace_this_process(&self, command: &mut Command) -> Error {
+        self.start_error(command.exec())
+    }
+
+    fn start_error(&self, source: io::Error) -> Error {
+        let source = match source.kind() {
+            io::ErrorKind::NotFound => {
+                io::Error::new(source.kind(), "the interpreter or loader that it names is missing")
+            }
+            _ => source,
+        };
+        Error::Start { program: self.typed.into(), source }
     }
 }
 

@@ -221,8 +221,9 @@ fn write_recording(keeper: &Keeper, stem: &str, is_last: bool, quiet: bool) -> R
     if is_last {
         keeper.folder.remove(&keeper.manifest.spool);
     }
-    let needs_report = keeper.main_death().is_some_and(|death| Cause::of(death).needs_report(true));
-    if quiet && !needs_report {
+    let may_need_report =
+        keeper.main_death().map(Cause::of).is_some_and(|cause| cause.needs_report(true) || cause.may_be_panic());
+    if quiet && !may_need_report {
         return Ok(());
     }
     // The recording is safe, so what follows must not count as a failure to make it.
@@ -230,7 +231,9 @@ fn write_recording(keeper: &Keeper, stem: &str, is_last: bool, quiet: bool) -> R
         if !quiet {
             _ = std::io::stderr().write_all(Summary(&overview).to_string().as_bytes());
         }
-        needs_report.then(|| output::write_crash_report(&overview, folder, stem)).transpose()
+        (may_need_report && !overview.has_exited())
+            .then(|| output::write_crash_report(&overview, folder, stem))
+            .transpose()
     });
     match described {
         Ok(report) => report.iter().for_each(|report| say!("crash report: {}", shown(report))),
@@ -243,13 +246,7 @@ fn write_recording(keeper: &Keeper, stem: &str, is_last: bool, quiet: bool) -> R
 fn report_casualties(keeper: &mut Keeper) -> Option<Pid> {
     let casualties = std::mem::take(&mut keeper.casualties);
     casualties.first()?;
-    jobs::decoder(|| {
-        casualties.iter().try_for_each(|casualty| {
-            let report = output::report_casualty(keeper, casualty)?;
-            say!("{} (pid {}) ended abnormally; crash report: {}", casualty.name, casualty.process.pid, shown(&report));
-            Ok(())
-        })
-    })
+    jobs::decoder(|| casualties.iter().try_for_each(|casualty| output::report_casualty(keeper, casualty).map(drop)))
 }
 
 fn recover_earlier_runs(keeper: &Keeper) -> Option<Pid> {

@@ -33,14 +33,14 @@ pub fn rings() {
     });
 }
 
-pub fn open_work() {
+pub fn inside_open_work(work: impl FnOnce()) {
     let _outer = context!("scanning", 0x7f00_1234_u64);
     drop(context!("finished"));
     let _inner = context!("at offset", -1, 2_u8);
     let _mark = mark!(WORK, "compacting level {}", 2);
     drop(mark!(WORK, "finished"));
     std::thread::spawn(|| std::mem::forget(context!("of a thread that ended"))).join().unwrap();
-    crate::wait_for_test();
+    work();
 }
 
 pub fn bridges() {

@@ -1,6 +1,7 @@
 //! `service SCENARIO`: a program that links the crate. A scenario that returns is dumped to the output folder.
 
 mod allocator;
+mod deaths;
 mod events;
 mod logs;
 
@@ -24,6 +25,10 @@ fn main() -> Result<(), tailcone::Error> {
     }
     let config = match scenario {
         "never" => return Ok(()),
+        "die-unrecorded" => {
+            deaths::die(&arguments[1]);
+            return Ok(());
+        }
         "configured" => {
             Config::new().settings(&arguments[1]).set("test.Tick#throttle=7/h").set("test.Slow#threshold=3 s")
         }
@@ -44,8 +49,12 @@ fn main() -> Result<(), tailcone::Error> {
         "ticks" => events::ticks_on_threads(arguments[1].parse().unwrap(), false),
         "spooled" => events::ticks_on_threads(600_000, true),
         "fork" => events::fork(),
+        "die" => {
+            logs::inside_open_work(|| deaths::die(&arguments[1]));
+            return Ok(());
+        }
         "logs" => logs::rings(),
-        "open" => logs::open_work(),
+        "open" => logs::inside_open_work(wait_for_test),
         "bridges" => logs::bridges(),
         "built-in" => logs::built_in(),
         "heap" => allocator::hold(),

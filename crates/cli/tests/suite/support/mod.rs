@@ -168,6 +168,21 @@ pub struct Run {
 
 impl Run {
     #[track_caller]
+    pub fn report(&self) -> &str {
+        let [report] = &self.crash_reports[..] else {
+            panic!("expected one report, not {:#?}:\n{}", self.crash_reports, self.stderr)
+        };
+        report
+    }
+
+    /// The rest of the report's line that starts so.
+    #[track_caller]
+    pub fn report_line(&self, start: &str) -> &str {
+        let found = self.report().lines().find_map(|line| line.strip_prefix(start));
+        found.unwrap_or_else(|| panic!("no {start} in:\n{}", self.report())).trim()
+    }
+
+    #[track_caller]
     pub fn succeeded(self) -> Self {
         assert!(self.status.success(), "{}:\n{}\n{}", self.status, self.stdout, self.stderr);
         self

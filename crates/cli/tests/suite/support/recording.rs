@@ -62,11 +62,7 @@ pub struct Events(pub Vec<Event>);
 
 fn frames(stack: tailcone_jfr::Object) -> Rc<[Frame]> {
     let frame = |frame: tailcone_jfr::Frame| Frame {
-        function: if frame.binary.as_ref() == Some(&frame.class) {
-            frame.method.into()
-        } else {
-            format!("{}::{}", frame.class, frame.method)
-        },
+        function: frame.function(),
         file: frame.file.map(Into::into),
         line: frame.line,
         is_inlined: frame.kind.is_some_and(|kind| kind == "Inlined"),

@@ -1,0 +1,11 @@
+//! Evidence of crashes. The handler only adds to the box; the process then dies just as it would have.
+
+mod dispositions;
+mod evidence;
+mod handler;
+mod signal_stack;
+mod threads;
+
+pub use dispositions::{Sight, disposition_changed, hidden_action, install, is_installed};
+pub(crate) use signal_stack::SignalStack;
+pub use signal_stack::is_own_signal_stack;

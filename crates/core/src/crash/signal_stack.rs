@@ -1,0 +1,87 @@
+//! A stack for the handler, for threads that have none, so that a stack overflow can be recorded.
+
+use core::cell::Cell;
+use core::ffi::c_void;
+use core::num::NonZeroU32;
+use core::ptr::{null, null_mut};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use libc::stack_t;
+use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
+use tailcone_box::write::fill;
+
+use crate::arch::{PAGE_BYTES, system_call};
+use crate::private::List;
+use crate::recorder::ARENA;
+use crate::thread::Thread;
+
+/// The program's own handlers may come to run on it, so it is roomy. Pages that are never used cost nothing.
+const BYTES: usize = 256 << 10;
+/// Each takes two of the process's mappings, of which the kernel allows 65,530.
+const MAX_STACKS: usize = 4096;
+
+static SPARE: List = List::new();
+static MADE: AtomicUsize = AtomicUsize::new(0);
+
+/// The stack that a thread has been given, as two words in the arena: a link, and its address.
+pub struct SignalStack(Cell<Option<NonZeroU32>>);
+
+fn swap(new: Option<&stack_t>) -> Option<stack_t> {
+    let mut old = stack_t { ss_sp: null_mut(), ss_flags: 0, ss_size: 0 };
+    // SAFETY: valid structs. A new stack is ours or none.
+    let result = unsafe {
+        system_call(
+            libc::SYS_sigaltstack,
+            [new.map_or(null(), core::ptr::from_ref) as u64, (&raw mut old) as u64, 0, 0, 0],
+        )
+    };
+    (result == 0).then_some(old)
+}
+
+fn make() -> Option<NonZeroU32> {
+    MADE.fetch_update(Relaxed, Relaxed, |made| (made < MAX_STACKS).then_some(made + 1)).ok()?;
+    let (node, guard) = (ARENA.allocate(2)?, PAGE_BYTES as usize);
+    // SAFETY: a new mapping, whose first page stays inaccessible.
+    let start = unsafe {
+        let pages = mm::mmap_anonymous(
+            null_mut(),
+            guard + BYTES,
+            ProtFlags::empty(),
+            MapFlags::PRIVATE | MapFlags::NORESERVE | MapFlags::STACK,
+        )
+        .ok()?;
+        mm::mprotect(pages.add(guard), BYTES, MprotectFlags::READ | MprotectFlags::WRITE)
+            .ok()
+            .map(|()| pages.add(guard))?
+    };
+    fill(ARENA.words(node)?, 1, [start.expose_provenance() as u64]);
+    Some(node)
+}
+
+impl SignalStack {
+    fn start(&self) -> Option<*mut c_void> {
+        Some(core::ptr::with_exposed_provenance_mut(ARENA.words(self.0.get()?)?.get(1)?.load(Relaxed) as usize))
+    }
+
+    /// Gives the calling thread a signal stack, unless it has one.
+    pub fn provide(&self) -> Option<()> {
+        swap(None).filter(|current| current.ss_flags & libc::SS_DISABLE != 0)?;
+        self.0.set(self.0.get().or_else(|| SPARE.pop(&ARENA)).or_else(make));
+        swap(Some(&stack_t { ss_sp: self.start()?, ss_flags: 0, ss_size: BYTES })).map(drop)
+    }
+
+    /// Takes it back from a thread that is ending.
+    pub fn give_back(&self) -> Option<()> {
+        if swap(None)?.ss_sp == self.start()? {
+            swap(Some(&stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 }))?;
+        }
+        // A sanitizer unmaps whatever signal stack it finds.
+        let is_mapped = crate::arch::is_readable(self.start()?.addr() as u64 + BYTES as u64 - 8);
+        self.0.take().filter(|_| is_mapped).map(|node| SPARE.push(&ARENA, node))
+    }
+}
+
+/// Whether the calling thread was given the signal stack that starts here.
+pub fn is_own_signal_stack(start: *mut c_void) -> bool {
+    Thread::current().signal_stack.start() == Some(start)
+}

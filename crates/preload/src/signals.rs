@@ -1,0 +1,86 @@
+//! The calls through which a program would notice the crash handler, and the one through which a Rust program says that
+//! it has panicked.
+
+use libc::{SIG_ERR, c_int, c_void, stack_t};
+use tailcone_core::{crash, panic, process};
+
+use crate::next;
+
+/// Installs the crash handler, if the process is being recorded.
+pub(crate) fn install() {
+    unsafe extern "C" fn real_sigaction(
+        signal: c_int,
+        new: *const libc::sigaction,
+        old: *mut libc::sigaction,
+    ) -> c_int {
+        // SAFETY: the caller's contract.
+        unsafe { next::sigaction(signal, new, old) }
+    }
+    if process::is_attached() {
+        crash::install(real_sigaction, crash::Sight::Interposed);
+    }
+}
+
+pub unsafe fn sigaction(signal: c_int, new: *const libc::sigaction, old: *mut libc::sigaction) -> c_int {
+    // SAFETY: the caller's contract. libc reads and writes both structs itself, so a bad pointer faults either way.
+    unsafe {
+        let shown = crash::hidden_action(signal);
+        let result = next::sigaction(signal, new, old);
+        if result == 0 {
+            shown.zip(old.as_mut()).into_iter().for_each(|(shown, old)| *old = shown);
+            if !new.is_null() {
+                crash::disposition_changed(signal);
+            }
+        }
+        result
+    }
+}
+
+fn through(signal: c_int, real: impl FnOnce() -> usize) -> usize {
+    let (shown, old) = (crash::hidden_action(signal), real());
+    if old == SIG_ERR {
+        return old;
+    }
+    crash::disposition_changed(signal);
+    shown.map_or(old, |shown| shown.sa_sigaction)
+}
+
+pub unsafe fn signal(signal: c_int, handler: usize) -> usize {
+    // SAFETY: the caller's contract.
+    through(signal, || unsafe { next::signal(signal, handler) })
+}
+
+pub unsafe fn __sysv_signal(signal: c_int, handler: usize) -> usize {
+    // SAFETY: the caller's contract.
+    through(signal, || unsafe { next::__sysv_signal(signal, handler) })
+}
+
+pub use {__sysv_signal as sysv_signal, signal as bsd_signal};
+
+/// The thread's own signal stack, if it sets one, takes the place of ours. It is never shown ours.
+pub unsafe fn sigaltstack(new: *const stack_t, old: *mut stack_t) -> c_int {
+    // SAFETY: the caller's contract. The structs are touched only after the kernel has.
+    unsafe {
+        let result = next::sigaltstack(new, old);
+        if let Some(old) = old.as_mut().filter(|old| result == 0 && crash::is_own_signal_stack(old.ss_sp)) {
+            *old = stack_t { ss_sp: core::ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
+        }
+        result
+    }
+}
+
+/// An unmodified Rust program has no other sign of a panic that unwinds.
+#[inline(always)]
+pub unsafe fn write(file: c_int, bytes: *const c_void, len: usize) -> isize {
+    // SAFETY: the caller's contract. Only bytes that the kernel has taken are read.
+    unsafe {
+        if file != libc::STDERR_FILENO {
+            return next::write(file, bytes, len);
+        }
+        let written = next::write(file, bytes, len);
+        if written > 0 && !bytes.is_null() {
+            panic::record_if_printed(core::slice::from_raw_parts(bytes.cast(), written as usize));
+        }
+        written
+    }
+}

@@ -1,0 +1,202 @@
+//! What a report needs, gathered from a recording.
+
+mod latest;
+mod process;
+
+use std::collections::BTreeMap;
+
+pub(crate) use latest::Entry;
+use latest::Latest;
+pub(crate) use process::{Crash, Details, Doing, Failures, Module, Panic, Process, Thread};
+use tailcone_jfr::{Event, Recording, Result, Value};
+
+use crate::profile::{Profile, Weight};
+use crate::stacks::Stacks;
+
+/// The JDK's events that stand for the logs in its own crash file.
+const JVM_LOGS: [(&str, &str); 8] = [
+    ("jdk.Compilation", "Compilation events"),
+    ("jdk.GarbageCollection", "GC Heap History"),
+    ("jdk.Deoptimization", "Deoptimization events"),
+    ("jdk.JavaExceptionThrow", "Internal exceptions"),
+    ("jdk.JavaErrorThrow", "Internal exceptions"),
+    ("jdk.ClassUnload", "Classes unloaded"),
+    ("jdk.ClassRedefinition", "Classes redefined"),
+    ("jdk.ExecuteVMOperation", "VM Operations"),
+];
+
+/// What to report on.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// The process, if not the main program.
+    pub pid: Option<u32>,
+    /// How many entries of each log, and how many last events, to keep.
+    pub entries: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { pid: None, entries: 20 }
+    }
+}
+
+/// A process, as the key of its thread group.
+type ProcessId = Option<u64>;
+
+/// The processes, memory and gaps of one recording, and the details of one process in it: the subject.
+#[derive(Default)]
+pub struct Overview {
+    pub(crate) stacks: Stacks,
+    pub(crate) processes: BTreeMap<ProcessId, Process>,
+    /// `None` if the recording is not tailcone's, or lacks the process that was asked for.
+    subject: Option<ProcessId>,
+    pub(crate) details: Details,
+    pub(crate) logs: BTreeMap<String, Vec<Entry>>,
+    pub(crate) last_events: Vec<Entry>,
+    tlab_allocations: Profile,
+    sampled_allocations: Profile,
+    pub(crate) notices: Vec<String>,
+    pub(crate) lost_bytes: u64,
+    pub(crate) start: i64,
+    pub(crate) end: i64,
+}
+
+fn number(event: &Event, field: &str) -> Result<u64> {
+    Ok(event.get(field)?.as_i64().unwrap_or(0) as u64)
+}
+
+fn text(value: Value) -> String {
+    value.into_str().unwrap_or_default().into()
+}
+
+fn process_of(event: &Event) -> Result<ProcessId> {
+    Ok(event.get("eventThread")?.get("group")?.as_object().and_then(|group| group.key()))
+}
+
+impl Overview {
+    /// Reads a recording.
+    pub fn of(recording: &Recording, options: Options) -> Result<Self> {
+        let mut overview = Self { start: i64::MAX, end: i64::MIN, ..Self::default() };
+        for chunk in recording.chunks() {
+            let chunk = chunk?;
+            let header = chunk.header();
+            overview.start = overview.start.min(header.start_nanos);
+            overview.end = overview.end.max(header.start_nanos.saturating_add(header.duration_nanos));
+            overview.stacks.start_chunk();
+            let mut events = chunk.events().peekable();
+            // A recording of tailcone's starts with its processes.
+            while let Some(event) = events.next_if(|event| {
+                event.as_ref().is_ok_and(|event| {
+                    ["tailcone.Process", "tailcone.Exit", "tailcone.Notice"].contains(&event.declared().name.as_str())
+                })
+            }) {
+                overview.add(&event?)?;
+            }
+            let candidates = overview
+                .processes
+                .iter()
+                .filter(|(_, process)| options.pid.is_none_or(|pid| i64::from(pid) == process.pid));
+            overview.subject =
+                candidates.min_by_key(|(_, process)| (!process.is_main, process.start)).map(|(&id, _)| id);
+
+            let mut latest = Latest::new(options.entries);
+            for event in events {
+                let event = event?;
+                if !overview.add(&event)? {
+                    overview.offer(event, &mut latest)?;
+                }
+            }
+            latest.merge_into(&mut overview.logs, &mut overview.last_events)?;
+        }
+        Ok(overview)
+    }
+
+    /// A JVM may write both kinds of allocation event for the same allocations.
+    pub(crate) fn allocations(&self) -> &Profile {
+        if self.tlab_allocations.total.samples > 0 { &self.tlab_allocations } else { &self.sampled_allocations }
+    }
+
+    pub(crate) fn subject(&self) -> Option<&Process> {
+        self.processes.get(&self.subject?)
+    }
+
+    /// Whether the recording has the process to report on.
+    pub fn has_subject(&self) -> bool {
+        self.subject.is_some()
+    }
+
+    fn cause(&self) -> Option<&str> {
+        Some(&self.subject()?.exit.as_ref()?.cause)
+    }
+
+    /// Whether that process exited, and not because of a panic.
+    pub fn has_exited(&self) -> bool {
+        self.cause() == Some("exit")
+    }
+
+    /// Whether it ended in some other way than by exiting or being asked to.
+    pub fn has_unexplained_end(&self) -> bool {
+        self.cause().is_some_and(|cause| !matches!(cause, "exit" | "signal"))
+    }
+
+    /// Takes an event that has a place of its own in a report, and says whether it was one.
+    fn add(&mut self, event: &Event) -> Result<bool> {
+        let class = || {
+            event
+                .get("objectClass")
+                .and_then(|class| class.get("name"))
+                .ok()?
+                .into_str()
+                .map(|name| name.replace('/', "."))
+        };
+        let mut sample = |profile: &mut Profile, bytes: &str| -> Result<()> {
+            profile.add(
+                self.stacks.add(&event.get("stackTrace")?)?,
+                Weight { bytes: number(event, bytes)?, samples: 1 },
+                class,
+            );
+            Ok(())
+        };
+        match event.declared().name.as_str() {
+            "jdk.ObjectAllocationInNewTLAB" => sample(&mut self.tlab_allocations, "tlabSize")?,
+            "jdk.ObjectAllocationOutsideTLAB" => sample(&mut self.tlab_allocations, "allocationSize")?,
+            "jdk.ObjectAllocationSample" => sample(&mut self.sampled_allocations, "weight")?,
+            "jdk.DataLoss" => self.lost_bytes = self.lost_bytes.saturating_add(number(event, "amount")?),
+            "jdk.ActiveSetting" => {}
+            "jdk.JVMInformation" => {
+                _ = self.details.properties.insert("Virtual machine".into(), text(event.get("jvmVersion")?))
+            }
+            "jdk.OSInformation" => {
+                _ = self
+                    .details
+                    .properties
+                    .insert("System".into(), text(event.get("osVersion")?).lines().next().unwrap_or_default().into())
+            }
+            "tailcone.Notice" => self.notices.push(text(event.get("message")?)),
+            "tailcone.Log" => return Ok(false),
+            name => {
+                let Some(name) = name.strip_prefix("tailcone.") else { return Ok(false) };
+                let id = process_of(event)?;
+                if id.is_some() {
+                    self.processes.entry(id).or_default().add(name, event, &mut self.stacks, class)?;
+                }
+                if id.is_none() || Some(id) == self.subject {
+                    self.details.add(name, event, &mut self.stacks)?;
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// Keeps an event if it is among the latest of its log, or of the program's own.
+    fn offer<'a>(&self, event: Event<'a>, latest: &mut Latest<'a>) -> Result<()> {
+        let name = event.declared().name.as_str();
+        let log = match JVM_LOGS.iter().find(|(event, _)| *event == name) {
+            Some(&(_, log)) => Some(log.into()),
+            None if name == "tailcone.Log" => event.get("log")?.into_str(),
+            None if name.starts_with("jdk.") => return Ok(()),
+            None => None,
+        };
+        latest.offer(log, event, || Ok(self.subject.is_none() || Some(process_of(&event)?) == self.subject))
+    }
+}
