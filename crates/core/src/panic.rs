@@ -48,7 +48,7 @@ fn write(message: &[u8], place: &[u8], was_only_printed: bool) -> Option<()> {
     let mut cursor = Cursor(turn.room.get(1..)?);
     cursor.word(now);
     texts.into_iter().for_each(|text| cursor.text(text));
-    let frames = stack::capture(cursor.0);
+    let frames = stack::Floor::here(|floor| stack::capture_above(floor, cursor.0));
     turn.publish(kind::PANIC, was_only_printed.into(), words + frames);
     Some(())
 }

@@ -68,6 +68,11 @@ pub fn attach(folder: &CStr, name: &[u8], settings: &str, is_own_run: bool) -> i
     Ok(())
 }
 
+/// Leaves it to the preloaded recorder, which is in the same run, to show that the process lives and to tidy up.
+pub fn rely_on_preload() {
+    _ = run_folder::give_up_lease();
+}
+
 /// Whether this process has been told to record.
 #[inline]
 pub fn is_attached() -> bool {

@@ -39,11 +39,18 @@ pub fn take_lease(folder: &CStr) -> io::Result<()> {
     Ok(())
 }
 
+/// Fails if this recorder has none.
+pub fn give_up_lease() -> io::Result<()> {
+    // SAFETY: nothing refers to the lease's page.
+    unsafe { munmap(NonNull::new(LEASE.swap(null_mut(), Relaxed)).ok_or(Errno::NOENT)?.as_ptr(), 1) }
+}
+
 /// Deletes the boxes that nobody will want, and says whether any is left.
 fn prune(folder: &OwnedFd) -> io::Result<bool> {
+    let own_image = Recorder::owned().and_then(|own| Some(own.region.header()?[header::IMAGE].load(Relaxed)));
+    let pid = Some(own_pid().into());
     // When the main program has ended well, so has whatever it killed on the way.
-    let is_main =
-        open(folder, MANIFEST_FILE).ok().and_then(|manifest| word(&manifest, MANIFEST_PID)) == Some(own_pid().into());
+    let is_main = open(folder, MANIFEST_FILE).ok().and_then(|manifest| word(&manifest, MANIFEST_PID)) == pid;
     let (mut buffer, mut dead, mut is_any_left) = ([MaybeUninit::uninit(); 1024], 0, false);
     let mut entries = RawDir::new(folder, &mut buffer);
     while let Some(entry) = entries.next() {
@@ -60,7 +67,9 @@ fn prune(folder: &OwnedFd) -> io::Result<bool> {
         let is_dead = fs::flock(&file, FlockOperation::NonBlockingLockShared).is_ok();
         let is_evidence = !is_main && word(&file, header::ENDING) != Some(Ending::Exec as u64);
         dead += usize::from(is_dead && is_evidence);
-        if is_dead && (!is_evidence || dead > MAX_DEAD_BOXES) {
+        // The crate's recorder in this process does not hear of a crash.
+        let is_own = own_image.is_some() && word(&file, header::IMAGE) == own_image && word(&file, header::PID) == pid;
+        if is_own || is_dead && (!is_evidence || dead > MAX_DEAD_BOXES) {
             _ = fs::unlinkat(folder, entry.file_name(), AtFlags::empty());
         } else {
             is_any_left = true;
@@ -73,8 +82,7 @@ fn prune(folder: &OwnedFd) -> io::Result<bool> {
 pub fn leave(path: &CStr) -> io::Result<()> {
     let folder = open(fs::CWD, path)?;
     Recorder::owned().map_or(Ok(()), |recorder| recorder.region.unlink(folder.as_fd()))?;
-    // SAFETY: nothing refers to the lease's page.
-    unsafe { munmap(NonNull::new(LEASE.swap(null_mut(), Relaxed)).ok_or(Errno::NOENT)?.as_ptr(), 1) }?;
+    give_up_lease()?;
     let lease = open(&folder, LEASE_FILE)?;
     let is_last = fs::flock(&lease, FlockOperation::NonBlockingLockExclusive).is_ok();
     if prune(&folder)? || !is_last {

@@ -65,6 +65,9 @@ pub unsafe fn sigaltstack(new: *const stack_t, old: *mut stack_t) -> c_int {
         if let Some(old) = old.as_mut().filter(|old| result == 0 && crash::is_own_signal_stack(old.ss_sp)) {
             *old = stack_t { ss_sp: core::ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
         }
+        if let Some(new) = new.as_ref().filter(|new| result == 0 && new.ss_flags & libc::SS_DISABLE == 0) {
+            crash::signal_stack_changed(new.ss_size);
+        }
         result
     }
 }

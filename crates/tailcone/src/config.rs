@@ -146,7 +146,7 @@ impl Config {
             }
         }
         [&log::PANICS, &log::FAILED_ALLOCATIONS].into_iter().for_each(log::Log::reserve);
-        recorder::watch_endings();
+        recorder::watch_endings(own_run.is_none());
         if let Some((run, manifest)) = own_run {
             let output = manifest.output.clone();
             recorder::own(run, manifest, self.spool_bytes, self.dumps_on_exit)?;

@@ -99,7 +99,7 @@ fn has_recording_preload() -> bool {
 }
 
 /// Records panics, crashes and the exit.
-pub(crate) fn watch_endings() {
+pub(crate) fn watch_endings(is_launched: bool) {
     // The hook cannot be changed by a thread that is panicking.
     if !std::thread::panicking() {
         let earlier = std::panic::take_hook();
@@ -112,6 +112,8 @@ pub(crate) fn watch_endings() {
     process::watch_exit_and_fork(exiting);
     if !has_recording_preload() {
         crash::install(libc::sigaction, crash::Sight::Blind);
+    } else if is_launched {
+        process::rely_on_preload();
     }
 }
 

@@ -49,7 +49,10 @@ impl Display for Place {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         write!(out, "{}", self.function)?;
         match (&self.file, self.line, &self.binary) {
-            (Some(file), Some(line), _) => write!(out, "  {file}:{line}")?,
+            (Some(file), Some(line), _) => {
+                let in_rust = file.strip_prefix("/rustc/").and_then(|rest| rest.split_once('/'));
+                write!(out, "  {}:{line}", in_rust.map_or(file.as_str(), |(_commit, path)| path))?
+            }
             (_, _, Some(binary)) if !self.function.starts_with(&format!("{binary}+")) => write!(out, "  in {binary}")?,
             (None, Some(line), None) => write!(out, "  line {line}")?,
             _ => {}

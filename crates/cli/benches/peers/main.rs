@@ -1,11 +1,12 @@
 //! Times tailcone beside its peers. Run it with `./scripts/bench [PART]...`.
 
 mod allocation;
+mod crash;
 mod events;
 mod launcher;
 mod measure;
 mod stacks;
-#[expect(dead_code, unused_imports, reason = "the tests use the rest")]
+#[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/suite/support/mod.rs"]
 mod support;
 
@@ -15,6 +16,7 @@ const PARTS: &[(&str, fn())] = &[
     ("stacks", stacks::walks),
     ("events", events::events),
     ("crate", events::rest_of_crate),
+    ("crash", crash::crash),
     ("start", launcher::start_up),
     ("keeper", launcher::keeper),
 ];

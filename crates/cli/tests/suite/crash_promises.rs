@@ -11,7 +11,7 @@ use crate::support::{Scene, Started, TAILCONE, assert_contains, kill, stdout_of}
 fn a_step_of_the_handler_that_faults_or_hangs_costs_only_its_own_section() {
     let scene = Scene::new();
     let program = scene.build("deaths.c", &[]);
-    let sections = ["Registers:", "Message: ", "Resource limits", "3 threads: idle"];
+    let sections = ["Registers:", "`balance >= 0' failed", "Limits: ", "3 threads: idle"];
     let mut lost = Vec::new();
     for step in 0..6 {
         for (how, options) in ["fault", "hang"].into_iter().zip(LAUNCHES) {

@@ -8,13 +8,17 @@ use crate::support::{Run, Scene, assert_contains, service};
 /// With a keeper, and without.
 pub const LAUNCHES: [&[&str]; 2] = [&[], &["--exec"]];
 
-/// What the program printed, without the recorder's lines and the thread ids that Rust prints.
+/// What the program printed, without the recorder's lines, and the thread ids and backtraces that Rust prints.
 fn own_messages(stderr: &str) -> String {
     let lines = stderr.lines().take_while(|line| !line.starts_with("tailcone:"));
-    lines.flat_map(str::chars).filter(|character| !character.is_ascii_digit()).collect()
+    lines
+        .filter(|line| !line.starts_with(' '))
+        .flat_map(str::chars)
+        .filter(|character| !character.is_ascii_digit())
+        .collect()
 }
 
-/// Runs a death, which must look from outside as it does in `plain`, and gives its signature.
+/// Runs a death, which must look from outside as it does in `plain`, and have all these parts in its verdict.
 #[track_caller]
 fn check(scene: &Scene, plain: &mut Command, recorded: &mut Command, verdict: &[&str]) -> Run {
     let (plain, run) = (plain.output().unwrap(), scene.finish(recorded));
@@ -47,14 +51,14 @@ fn each_fault_of_a_c_program_is_named_with_its_place() {
         "deaths.c",
         &[],
         &[
-            ("null", &["null pointer dereference: a write at 0x10 in store_total (deaths.c:21), on thread deaths"]),
+            ("null", &["null pointer dereference: a write at 0x10 in store_total (deaths.c:22), on thread deaths"]),
             ("null-call", &["call through a null pointer in null_call"]),
             ("read-only", &["invalid write at 0x", "read-only", "in read_only_write"]),
             ("bus", &["read of a page that its file lacks", "/short", "in past_file_end"]),
             ("ill", &["illegal", "in illegal"]),
             ("fpe", &["integer divi", "in divide"]),
             ("trap", &["in breakpoint"]),
-            ("sys", &["seccomp", "in forbidden_call"]),
+            ("sys", &["a filter forbids system call 140", "in forbidden_call"]),
             ("in-malloc", &["null pointer dereference", "in corrupt_heap"]),
             ("race", &["null pointer dereference", "in store_total"]),
             ("exhaust", &["null pointer dereference", "in hoard", "just after malloc of 1.00 MiB failed"]),
@@ -153,8 +157,8 @@ fn a_program_that_links_the_crate_is_explained_with_its_marks_and_context_and_no
             check(&scene, &mut plain(), scene.launcher(options).arg(service()).args(["die", how]), verdict)
         });
         for run in launched.iter().chain([&alone]) {
-            assert_contains(run.report(), "  Open mark: compacting level 2 (since ");
-            assert_contains(run.report(), "  Context: scanning 0x7f001234 > at offset -1 2\n");
+            assert_contains(run.report(), "  Open mark: Work: compacting level 2");
+            assert_contains(run.report(), "  Context: scanning 2130711092 (0x7f001234) > at offset -1 2\n");
         }
     }
 }

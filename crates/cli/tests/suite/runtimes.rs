@@ -1,7 +1,6 @@
 //! Runtimes that fault on purpose, and their own recordings.
 
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 
 use crate::support::{Scene, TAILCONE, assert_contains, source, stdout_of, tool};
 
@@ -19,9 +18,8 @@ fn java_scene() -> Scene {
 #[ignore = "needs a JDK"]
 fn a_jvm_recovers_from_its_faults_whichever_handler_came_first_and_a_real_crash_is_reported() {
     let scene = java_scene();
-    let prefix =
-        stdout_of(scene.command(TAILCONE).args(["config", "--prefix"]).env("XDG_DATA_HOME", scene.path("data")));
-    let library = Path::new(prefix.trim()).join("lib/libtailcone.so");
+    stdout_of(scene.command(TAILCONE).args(["config", "--libs", "--prefix", "installed"]));
+    let library = scene.path("installed/lib/libtailcone.so");
     let recorder_first = || {
         let mut command = scene.launcher(&["--exec"]);
         command.arg(tool("jdk25/bin/java")).args(JAVA_OPTIONS);
@@ -83,7 +81,9 @@ fn a_jvms_own_recording_is_reported_with_its_history_as_logs() {
         "-XX:StartFlightRecording:filename=jvm.jfr,settings=profile,jdk.Compilation#threshold=0ms,exceptions=all";
     stdout_of(scene.command(tool("jdk25/bin/java")).arg(recording).args(JAVA_OPTIONS));
     let report = stdout_of(scene.command(TAILCONE).args(["report", "jvm.jfr"]));
-    for log in ["Compilations", "Deoptimizations", "Collections", "Exceptions", "VM operations"] {
+    for log in
+        ["Compilation events", "Deoptimization events", "GC Heap History", "Internal exceptions", "VM Operations"]
+    {
         assert_contains(&report, &format!("\n{log} ("));
     }
     assert_contains(&report, "java.lang.NullPointerException");

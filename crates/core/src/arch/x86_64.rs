@@ -162,6 +162,23 @@ pub unsafe fn system_call(number: i64, arguments: [u64; 5]) -> i64 {
     result
 }
 
+/// Calls `sigaltstack`, which refuses while the stack pointer is in the present signal stack, with that out of the way.
+///
+/// # Safety
+/// The stack is valid, and every signal is blocked.
+pub unsafe fn replace_signal_stack_in_use(new: &libc::stack_t) -> bool {
+    let result: i64;
+    // SAFETY: nothing uses the stack while the pointer is null.
+    unsafe {
+        asm!(
+            "mov rdx, rsp", "xor esp, esp", "syscall", "mov rsp, rdx",
+            inlateout("rax") libc::SYS_sigaltstack => result, in("rdi") new, in("rsi") 0,
+            out("rdx") _, out("rcx") _, out("r11") _,
+        );
+    }
+    result == 0
+}
+
 /// What the kernel saves of a thread that it interrupts.
 pub type SignalContext = libc::ucontext_t;
 
@@ -195,6 +212,11 @@ impl Interrupted {
         }
     }
 
+    /// Whether the thread was in a system call. The instruction leaves its own end in `rcx`, and a restart steps back.
+    pub fn is_in_system_call(&self) -> bool {
+        matches!(self.registers[libc::REG_RCX as usize].wrapping_sub(self.pc), 0 | 2)
+    }
+
     /// As from [`registers_here`].
     pub fn for_unwinding(&self) -> [(Register, u64); 8] {
         use libc::{REG_R12, REG_R13, REG_R14, REG_R15, REG_RBP, REG_RBX};
@@ -207,14 +229,14 @@ impl Interrupted {
 /// The kernel's `struct sigaction`: the handler, the flags, the restorer and the mask.
 pub type KernelAction = [u64; 4];
 
-/// Leaves the current stack for good, and runs `main` on the one that ends at `top`.
+/// Leaves the current stack for good, and runs `main(argument)` on the one that ends at `top`.
 ///
 /// # Safety
 /// `top` is the 16-byte-aligned end of memory that nothing else uses.
 #[inline(always)]
-pub unsafe fn continue_on_stack(top: *mut u8, main: extern "C" fn() -> !) -> ! {
+pub unsafe fn continue_on_stack<T>(top: *mut u8, main: extern "C" fn(&T) -> !, argument: &T) -> ! {
     // SAFETY: the null return address ends any walk of the new stack.
-    unsafe { asm!("mov rsp, {}", "push 0", "jmp {}", in(reg) top, in(reg) main, options(noreturn)) }
+    unsafe { asm!("mov rsp, {}", "push 0", "jmp {}", in(reg) top, in(reg) main, in("rdi") argument, options(noreturn)) }
 }
 
 /// Resumes what a signal interrupted, from any depth in its handler and from any stack.

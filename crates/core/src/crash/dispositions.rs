@@ -8,16 +8,17 @@ use core::cell::UnsafeCell;
 use core::ffi::{c_int, c_void};
 use core::mem::zeroed;
 use core::ptr::null_mut;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use libc::{SA_ONSTACK, SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGABRT, siginfo_t};
+use libc::{SA_ONSTACK, SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGABRT, SIGSEGV, siginfo_t};
 
-use super::{evidence, handler};
+use super::{evidence, handler, signal_stack};
 use crate::private::Once;
 use crate::recorder::RECORDER;
 use crate::thread::Thread;
 
 pub(super) const SIGNALS: [c_int; 7] =
-    [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP, libc::SIGSYS, SIGABRT];
+    [SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP, libc::SIGSYS, SIGABRT];
 
 type Sigaction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
 
@@ -31,6 +32,7 @@ pub enum Sight {
 }
 
 static SETUP: Once<(Sigaction, Sight)> = Once::new();
+static HAS_CRAMPED_STACK: AtomicBool = AtomicBool::new(false);
 
 /// The program's own dispositions, for the signals whose real one is the handler.
 struct Displaced(UnsafeCell<[libc::sigaction; SIGNALS.len()]>);
@@ -89,6 +91,21 @@ pub fn hidden_action(signal: c_int) -> Option<libc::sigaction> {
     displaced(signal).filter(|_| real_action(signal).as_ref().is_some_and(is_ours)).map(|action| unsafe { *action })
 }
 
+/// The kernel restores the default unseen for a one-shot handler, and `abort` does after any handler that returns. A
+/// handler on a cramped stack has to be given a larger one.
+fn needs_watching(signal: c_int, flags: c_int) -> bool {
+    flags & SA_RESETHAND != 0
+        || signal == SIGABRT
+        || signal == SIGSEGV && flags & SA_ONSTACK != 0 && HAS_CRAMPED_STACK.load(Relaxed)
+}
+
+/// The program has given a thread a signal stack of this size.
+pub fn signal_stack_changed(bytes: usize) {
+    if bytes < signal_stack::CRAMPED_BYTES && !HAS_CRAMPED_STACK.swap(true, Relaxed) {
+        disposition_changed(SIGSEGV);
+    }
+}
+
 /// Puts the handler in place of a signal's new disposition, if it is needed there.
 pub fn disposition_changed(signal: c_int) {
     let Some((slot, &(_, sight))) = displaced(signal).zip(SETUP.get()).filter(|_| RECORDER.is_callers()) else {
@@ -106,8 +123,7 @@ pub fn disposition_changed(signal: c_int) {
         ours.sa_flags |= SA_ONSTACK;
         // SAFETY: a valid set.
         unsafe { libc::sigfillset(&mut ours.sa_mask) };
-    // The kernel restores the default unseen for a one-shot handler, and `abort` does after any handler that returns.
-    } else if sight == Sight::Interposed && theirs.sa_flags & SA_RESETHAND == 0 && signal != SIGABRT {
+    } else if sight == Sight::Interposed && !needs_watching(signal, theirs.sa_flags) {
         return;
     }
     // SAFETY: see `Displaced`.
@@ -126,6 +142,10 @@ extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context: *mut c_voi
             if (*info).si_code > 0 || is_in_place(signal) {
                 handler::die(signal, info, context.cast());
             }
+            return;
+        }
+        // The fault comes again, and its handler then has room to abort.
+        if signal == SIGSEGV && (*info).si_code > 0 && signal_stack::outgrow(&mut *context.cast()).is_some() {
             return;
         }
         if flags & SA_RESETHAND != 0 {
@@ -164,8 +184,11 @@ unsafe fn after_handler(signal: c_int, info: *mut siginfo_t, context: *mut c_voi
     if real_action(signal).is_some_and(|action| action.sa_sigaction == SIG_DFL) {
         disposition_changed(signal);
     }
-    if signal == SIGABRT {
-        // SAFETY: the caller's contract.
-        unsafe { handler::note_provisionally(signal, info, context.cast()) };
+    // SAFETY: the caller's contract.
+    unsafe {
+        // `abort` is about to restore the default unseen, and raise the signal again.
+        if signal == SIGABRT && !signal_stack::is_cramped(&*context.cast()) && evidence::is_in_abort(&*context.cast()) {
+            handler::die(signal, info, context.cast());
+        }
     }
 }

@@ -21,9 +21,10 @@ const CRASH_FRAMES: usize = 1024;
 /// How far past the end of its stack a thread can reach with one frame, for the fault to count as an overflow.
 const OVERFLOW_REACH: u64 = 1 << 20;
 
-/// glibc's pointer to its last words, and libstdc++'s `__cxa_current_exception_type`.
+/// glibc's pointer to its last words, libstdc++'s `__cxa_current_exception_type`, and `abort`.
 static ABORT_MESSAGE: AtomicPtr<c_void> = AtomicPtr::new(core::ptr::null_mut());
 static EXCEPTION_TYPE: AtomicPtr<c_void> = AtomicPtr::new(core::ptr::null_mut());
+static ABORT: AtomicPtr<c_void> = AtomicPtr::new(core::ptr::null_mut());
 /// The address of the fault, plus one, or 0 if the signal had none.
 static FAULT_ADDRESS: AtomicU64 = AtomicU64::new(0);
 
@@ -34,7 +35,9 @@ pub struct Signal<'a> {
 }
 
 pub fn look_up_symbols() {
-    for (slot, name) in [(&ABORT_MESSAGE, c"__abort_msg"), (&EXCEPTION_TYPE, c"__cxa_current_exception_type")] {
+    for (slot, name) in
+        [(&ABORT_MESSAGE, c"__abort_msg"), (&EXCEPTION_TYPE, c"__cxa_current_exception_type"), (&ABORT, c"abort")]
+    {
         // SAFETY: a handle that is always valid.
         slot.store(unsafe { look_up(libc::RTLD_DEFAULT, name) }.unwrap_or_default(), Relaxed);
     }
@@ -76,6 +79,17 @@ pub fn record_stack(
     Some(at)
 }
 
+/// Whether it was `abort` that raised the signal.
+#[inline(never)]
+pub fn is_in_abort(context: &SignalContext) -> bool {
+    // glibc's calls `raise` this near its start.
+    const REACH: u64 = 256;
+    let frames = [const { Word::new(0) }; 6];
+    stack::capture_interrupted(&Interrupted::of(context), &frames);
+    let start = stack::frame_at(ABORT.load(Relaxed).addr() as u64);
+    start.is_some_and(|start| frames.iter().any(|frame| frame.load(Relaxed).wrapping_sub(start.0) < REACH))
+}
+
 fn is_overflow(at: &Interrupted) -> bool {
     // Above the red zone, a thread touches nothing below its stack pointer.
     let is_beside_stack = (at.sp.saturating_sub(256)..at.sp.saturating_add(OVERFLOW_REACH)).contains(&at.fault_address);
@@ -104,10 +118,12 @@ pub fn fault_and_stack(&Signal { number, info, context }: &Signal) {
     let here = Interrupted::of(context);
     let pc = here.pc;
     let at = record_stack(here, CRASH_FRAMES, true, is_the_cause).unwrap_or_else(|| Interrupted::of(context));
-    let is_fault = at.pc != pc || code > 0;
+    // If the signal was blocked in that handler, it comes only when the thread is back at the fault.
+    let is_handled = at.pc != pc || is_the_cause(&at) && !at.is_in_system_call();
+    let is_fault = is_handled || code > 0;
     let has_address =
         is_fault && code != libc::SI_KERNEL && number != libc::SIGSYS && at.trap_signals.contains(&libc::SIGSEGV);
-    let (code, value) = match at.pc != pc {
+    let (code, value) = match is_handled {
         true if has_address => (Fault::HANDLED, at.fault_address),
         true => (Fault::HANDLED, at.pc),
         false => (code, value),

@@ -66,9 +66,9 @@ pub fn thread_id() -> u32 {
     rustix::thread::gettid().as_raw_nonzero().get() as u32
 }
 
-fn run_on_own_stack(main: extern "C" fn() -> !) -> ! {
+fn run_on_own_stack(main: extern "C" fn(&()) -> !) -> ! {
     // SAFETY: only the crashing thread gets here, and it never goes back to what it left on this stack.
-    unsafe { arch::continue_on_stack(STACK.0.get().cast::<u8>().add(STACK_BYTES), main) }
+    unsafe { arch::continue_on_stack(STACK.0.get().cast::<u8>().add(STACK_BYTES), main, &()) }
 }
 
 /// Records the crash and dies of it. It returns only where the signal would not have been fatal.
@@ -98,24 +98,7 @@ pub unsafe fn die(signal: c_int, info: *mut siginfo_t, context: *mut SignalConte
     run_on_own_stack(begin)
 }
 
-/// Records where a signal came, in case the process dies of it in a way that cannot be seen.
-///
-/// # Safety
-/// As for [`die`].
-pub unsafe fn note_provisionally(signal: c_int, info: *mut siginfo_t, context: *mut SignalContext) {
-    const NEEDED_STACK_BYTES: usize = 32 << 10;
-    // SAFETY: the caller's contract.
-    let signal = unsafe { Signal { number: signal, info: &*info, context: &*context } };
-    let stack = signal.context.uc_stack;
-    if !(0..NEEDED_STACK_BYTES.min(stack.ss_size)).contains(&context.addr().wrapping_sub(stack.ss_sp.addr()))
-        && RECORDER.is_callers()
-    {
-        evidence::fault_and_stack(&signal);
-        evidence::abort_message(&signal);
-    }
-}
-
-fn set_mask(how: c_int, signals: u64) {
+pub fn set_mask(how: c_int, signals: u64) {
     // SAFETY: the kernel reads one word.
     unsafe { system_call(libc::SYS_rt_sigprocmask, [how as u64, (&raw const signals) as u64, 0, 8, 0]) };
 }
@@ -124,7 +107,7 @@ fn own_signals() -> impl Iterator<Item = c_int> {
     SIGNALS.into_iter().chain([ASKING_SIGNAL])
 }
 
-extern "C" fn begin() -> ! {
+extern "C" fn begin(_: &()) -> ! {
     set_mask(libc::SIG_BLOCK, u64::MAX);
     // SAFETY: valid structs for each call. The restorer is taken from a disposition that libc has made.
     unsafe {
@@ -153,7 +136,7 @@ extern "C" fn begin() -> ! {
         );
         TIMER.store(timer, Relaxed);
     }
-    run_steps()
+    run_steps(&())
 }
 
 fn set_deadline(nanos: u64) {
@@ -171,7 +154,7 @@ fn guarded(step: impl FnOnce()) {
     set_mask(libc::SIG_BLOCK, u64::MAX);
 }
 
-extern "C" fn run_steps() -> ! {
+extern "C" fn run_steps(_: &()) -> ! {
     let (number, info, context) = (SIGNAL.load(Relaxed), INFO.load(Relaxed), CONTEXT.load(Relaxed));
     // SAFETY: the first signal's frame stays as it is until the thread returns through it.
     let signal = unsafe { Signal { number, info: &*info, context: &*context } };

@@ -6,6 +6,6 @@ mod handler;
 mod signal_stack;
 mod threads;
 
-pub use dispositions::{Sight, disposition_changed, hidden_action, install, is_installed};
+pub use dispositions::{Sight, disposition_changed, hidden_action, install, is_installed, signal_stack_changed};
 pub(crate) use signal_stack::SignalStack;
 pub use signal_stack::is_own_signal_stack;

@@ -10,15 +10,19 @@ use libc::stack_t;
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 use tailcone_box::write::fill;
 
-use crate::arch::{PAGE_BYTES, system_call};
+use super::handler::set_mask;
+use crate::arch::{self, Interrupted, PAGE_BYTES, SignalContext, system_call};
 use crate::private::List;
-use crate::recorder::ARENA;
+use crate::recorder::{ARENA, RECORDER};
 use crate::thread::Thread;
 
 /// The program's own handlers may come to run on it, so it is roomy. Pages that are never used cost nothing.
 const BYTES: usize = 256 << 10;
 /// Each takes two of the process's mappings, of which the kernel allows 65,530.
 const MAX_STACKS: usize = 4096;
+
+/// A smaller stack, such as Rust's of 8 KiB, may hold the frame of a fault but not also that of the `abort` that follows.
+pub const CRAMPED_BYTES: usize = 32 << 10;
 
 static SPARE: List = List::new();
 static MADE: AtomicUsize = AtomicUsize::new(0);
@@ -63,11 +67,15 @@ impl SignalStack {
         Some(core::ptr::with_exposed_provenance_mut(ARENA.words(self.0.get()?)?.get(1)?.load(Relaxed) as usize))
     }
 
+    fn obtain(&self) -> Option<stack_t> {
+        self.0.set(self.0.get().or_else(|| SPARE.pop(&ARENA)).or_else(make));
+        Some(stack_t { ss_sp: self.start()?, ss_flags: 0, ss_size: BYTES })
+    }
+
     /// Gives the calling thread a signal stack, unless it has one.
     pub fn provide(&self) -> Option<()> {
         swap(None).filter(|current| current.ss_flags & libc::SS_DISABLE != 0)?;
-        self.0.set(self.0.get().or_else(|| SPARE.pop(&ARENA)).or_else(make));
-        swap(Some(&stack_t { ss_sp: self.start()?, ss_flags: 0, ss_size: BYTES })).map(drop)
+        swap(Some(&self.obtain()?)).map(drop)
     }
 
     /// Takes it back from a thread that is ending.
@@ -76,7 +84,7 @@ impl SignalStack {
             swap(Some(&stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 }))?;
         }
         // A sanitizer unmaps whatever signal stack it finds.
-        let is_mapped = crate::arch::is_readable(self.start()?.addr() as u64 + BYTES as u64 - 8);
+        let is_mapped = arch::is_readable(self.start()?.addr() as u64 + BYTES as u64 - 8);
         self.0.take().filter(|_| is_mapped).map(|node| SPARE.push(&ARENA, node))
     }
 }
@@ -84,4 +92,35 @@ impl SignalStack {
 /// Whether the calling thread was given the signal stack that starts here.
 pub fn is_own_signal_stack(start: *mut c_void) -> bool {
     Thread::current().signal_stack.start() == Some(start)
+}
+
+fn holds(stack: &stack_t, address: usize) -> bool {
+    address.wrapping_sub(stack.ss_sp.addr()) < stack.ss_size
+}
+
+/// Goes on with `main` on the thread's roomy stack, wherever its handler began. It returns if there is none to be had.
+pub fn move_to_own(main: extern "C" fn(&SignalContext) -> !, context: &SignalContext) {
+    match Thread::current().signal_stack.obtain() {
+        Some(own) if holds(&own, core::ptr::from_ref(context).addr()) => main(context),
+        // SAFETY: the stack is this thread's own, and the thread is not on it.
+        Some(own) => unsafe { arch::continue_on_stack(own.ss_sp.cast::<u8>().add(BYTES), main, context) },
+        None => {}
+    }
+}
+
+/// Whether the handler that was given `context` runs on a cramped signal stack.
+pub fn is_cramped(context: &SignalContext) -> bool {
+    context.uc_stack.ss_size < CRAMPED_BYTES && holds(&context.uc_stack, core::ptr::from_ref(context).addr())
+}
+
+/// Replaces the cramped signal stack that a handler runs on, from its return onwards. It must then return at once.
+#[inline(never)]
+pub fn outgrow(context: &mut SignalContext) -> Option<()> {
+    // A handler that this one has interrupted would lose its stack.
+    let was_on_it = holds(&context.uc_stack, Interrupted::of(context).sp as usize);
+    (is_cramped(context) && !was_on_it && RECORDER.is_callers()).then_some(())?;
+    context.uc_stack = Thread::current().signal_stack.obtain()?;
+    set_mask(libc::SIG_BLOCK, u64::MAX);
+    // SAFETY: the stack is this thread's own, and no signal can come until the return restores the mask.
+    unsafe { arch::replace_signal_stack_in_use(&context.uc_stack) }.then_some(())
 }

@@ -10,6 +10,7 @@ use tailcone_box::record::Topic;
 
 use super::evidence::{note, record_stack};
 use super::handler::thread_id;
+use super::signal_stack;
 use crate::arch::{Interrupted, SignalContext, system_call};
 use crate::clock;
 use crate::recorder::{RECORDER, own_pid, stack_words};
@@ -67,7 +68,11 @@ pub fn collect() {
 
 /// The signal handler of another thread, whether it was asked or has crashed too.
 pub fn answer(context: &SignalContext) -> ! {
-    record_stack(Interrupted::of(context), stack_words(), false, |_| false);
-    ANSWERS.fetch_add(1, SeqCst);
+    extern "C" fn with_room(context: &SignalContext) -> ! {
+        record_stack(Interrupted::of(context), stack_words(), false, |_| false);
+        ANSWERS.fetch_add(1, SeqCst);
+        park()
+    }
+    signal_stack::move_to_own(with_room, context);
     park()
 }

@@ -96,6 +96,11 @@ pub(crate) fn caller(floor: Floor) -> Frame {
     Frame(out[0].load(Relaxed))
 }
 
+/// What a stack would have for an address in a module.
+pub(crate) fn frame_at(address: u64) -> Option<Frame> {
+    Some(Frame(address.wrapping_add(Module::of(&Image::containing(address)?)?.frame_offset)))
+}
+
 /// Whether a frame lies in the module that is now mapped from `start` on.
 pub(crate) fn is_in_module(frame: Frame, start: u64) -> bool {
     Module::numbered(frame.module().into()).is_some_and(|module| module.start == start)

@@ -122,6 +122,9 @@ impl<W: Write> Decoder<'_, W> {
             if cause.name() == "crash" && moments.notes.is_empty() {
                 self.write_notice(pid, "the crash has no stack: the crash handler had been replaced, or the signal was blocked, or the thread had no room to run it")?;
             }
+            if let Some(message) = moments.note(Topic::AbortMessage) {
+                self.write_notice(pid, &format!("the C library's last message was \"{message}\""))?;
+            }
             return Ok((cause, state.main_thread, None));
         };
         let stack = moments.crashing_stack.filter(|stack| stack.thread == here.thread).and_then(|stack| stack.stack);

@@ -11,7 +11,7 @@ use std::io::Write;
 use foldhash::HashMap;
 use tailcone_box::read::spool::EntryKind;
 use tailcone_box::read::{Fields, Image, Segment};
-use tailcone_box::record::{Ending, ThreadName, kind};
+use tailcone_box::record::{Ending, Head, ThreadName, kind};
 use tailcone_core::settings::{Settings, event};
 use tailcone_jfr::write::{Constant, Datum, Writer};
 
@@ -179,7 +179,12 @@ impl<'a, W: Write> Decoder<'a, W> {
             position += record.head.words();
             match record.head.kind() {
                 kind::THREAD => {
-                    thread = Fields(words).thread().map(|name| self.thread(state, name, ticks)).transpose()?;
+                    // The name was read for the event that follows, which may be long after the one before.
+                    let named_at = match segment.words[position..] {
+                        [head, time, ..] if Head(head).kind() != kind::THREAD => time.max(ticks),
+                        _ => ticks,
+                    };
+                    thread = Fields(words).thread().map(|name| self.thread(state, name, named_at)).transpose()?;
                     continue;
                 }
                 _ if !is_new => {}

@@ -40,8 +40,12 @@ impl Frames {
     /// At most about `limit` lines, after the first `skipped` frames.
     pub fn of(stacks: &Stacks, id: StackId, skipped: usize, limit: usize) -> Self {
         let stack = stacks.stack(id);
+        let shown = stack.places.get(skipped..).unwrap_or_default();
+        // Rust marks where a thread's own work begins. What lies under that is the same in every program.
+        let is_mark = |place: &PlaceId| stacks.place(*place).function.contains("__rust_begin_short_backtrace");
+        let (mut rest, start_up) = shown.split_at(shown.iter().rposition(is_mark).unwrap_or(shown.len()));
         // Each with the number of frames that it stands for.
-        let (mut items, mut rest) = (Vec::new(), stack.places.get(skipped..).unwrap_or_default());
+        let mut items = Vec::new();
         while !rest.is_empty() {
             let (cycle, turns) = cycle_at_start(rest).unwrap_or((1, 1));
             items.extend(rest[..cycle].iter().map(|&place| (Item::Frame(stacks.place(place).clone()), 1)));
@@ -58,6 +62,7 @@ impl Frames {
             items.push((Item::Omitted { omitted }, omitted));
             items.extend(outermost);
         }
+        items.extend((!start_up.is_empty()).then_some((Item::Omitted { omitted: start_up.len() }, 0)));
         Self { frames: items.into_iter().map(|(item, _)| item).collect(), cut: stack.is_cut }
     }
 }

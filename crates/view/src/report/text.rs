@@ -259,10 +259,7 @@ impl Display for Report {
         self.opening(out)?;
         self.crashing_thread(out)?;
         if !self.other_threads.is_empty() {
-            section(
-                out,
-                if self.crashing_thread.is_some() { "Other threads" } else { "Threads with open marks or context" },
-            )?;
+            section(out, if self.crashing_thread.is_some() { "Other threads" } else { "Threads" })?;
             self.other_threads.iter().try_for_each(|group| threads(out, group))?;
         }
         if !self.logs.is_empty() || !self.last_events.is_empty() {

@@ -110,6 +110,9 @@ impl Overview {
         let (address, place) =
             (crash.address.as_deref().unwrap_or_default(), crash.mapping.as_deref().unwrap_or("unknown"));
         let is_null = place.ends_with("null");
+        // Where its signal cannot kill, as in the first process of a namespace, `abort` ends with a fault.
+        let is_abort = crash.signal == "SIGABRT"
+            || self.stacks.places(exit.stack).next().is_some_and(|top| top.function == "abort");
 
         let mut verdict = match (crash.access.as_deref(), exception, &crash.message) {
             _ if crash.stack_overflow => return Some(self.overflow(exit.stack, &exit.thread.name)),
@@ -137,13 +140,13 @@ impl Overview {
             _ if crash.code.starts_with("sent by") => {
                 at(&crash.signal, &format!("{} was {} while it was", crash.signal, crash.code))
             }
-            _ if crash.signal == "SIGABRT" => at("abort", "abort was called"),
+            _ if is_abort => at("abort", "abort was called"),
             _ => at(
                 &crash.signal,
                 crash.code.split_once(": ").map_or(&format!("{} {}", crash.signal, crash.code), |(_, reason)| reason),
             ),
         };
-        if let Some(refusal) = refusal.filter(|_| is_null || crash.signal == "SIGABRT") {
+        if let Some(refusal) = refusal.filter(|_| is_null || is_abort) {
             verdict.text += &format!(", just after {refusal}");
         }
         Some(verdict)

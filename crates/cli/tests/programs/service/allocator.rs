@@ -33,8 +33,8 @@ static JEMALLOC: LazyLock<Jemalloc> = LazyLock::new(|| unsafe {
     )
 });
 
-// SAFETY: the value is null or a string, and nothing changes the environment.
 static INNER: LazyLock<&(dyn GlobalAlloc + Sync)> = LazyLock::new(|| {
+    // SAFETY: nothing in this program changes the environment.
     match unsafe { libc::getenv(c"INNER".as_ptr()).as_ref().map(|name| CStr::from_ptr(name).to_bytes()) } {
         Some(b"mimalloc") => &mimalloc::MiMalloc,
         Some(b"jemalloc") => &*JEMALLOC,
