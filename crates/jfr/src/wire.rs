@@ -7,6 +7,8 @@ use crate::{Error, Result};
 pub(crate) const METADATA_EVENT: u64 = 0;
 pub(crate) const CHECKPOINT_EVENT: u64 = 1;
 
+/// The bit of each byte that says that a varint goes on.
+const MORE_BITS: u64 = 0x8080_8080_8080_8080;
 const OVERRUN: Error = Error::Damaged("a value runs past the end of its event");
 
 /// A string as it stands in the file.
@@ -90,16 +92,19 @@ impl<'a> Input<'a> {
     }
 }
 
-#[inline]
-pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
-    for _ in 0..8 {
-        if value < 0x80 {
-            break;
-        }
-        out.push(value as u8 | 0x80);
-        value >>= 7;
+#[inline(always)]
+pub(crate) fn put_varint(out: &mut Vec<u8>, value: u64) {
+    if value < 0x80 {
+        return out.push(value as u8);
     }
-    out.push(value as u8);
+    // Spreads the low 56 bits over eight bytes, by halves.
+    let spread = value & 0x0fff_ffff | (value & 0x00ff_ffff_f000_0000) << 4;
+    let spread = spread & 0x0000_3fff_0000_3fff | (spread & 0x0fff_c000_0fff_c000) << 2;
+    let spread = spread & 0x007f_007f_007f_007f | (spread & 0x3f80_3f80_3f80_3f80) << 1;
+    let continued = (value.ilog2() / 7).min(8);
+    let end = out.len() + continued as usize + 1;
+    out.extend_from_slice(&(spread | MORE_BITS >> (64 - 8 * continued)).to_le_bytes());
+    if continued == 8 { out.push((value >> 56) as u8) } else { out.truncate(end) }
 }
 
 /// Always UTF-8, even when empty: it is the one form that every reader takes everywhere.

@@ -6,6 +6,7 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{FlockOperation, OFlags, flock};
+use rustix::mm::{Advice, madvise};
 
 use super::{Error, Header, Image, LiveRow, Record, Result};
 use crate::layout::{BOX_SUFFIX, BlockKind, PAGE_WORDS, header, log, segment};
@@ -21,6 +22,16 @@ struct Block {
     kind: BlockKind,
     start: usize,
     words: usize,
+}
+
+/// Faulting in a full box's copy by small pages takes longer than decoding it.
+fn prefer_huge_pages<T>(memory: &mut [T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = memory.as_mut_ptr().cast::<u8>();
+    let skipped = start.align_offset(HUGE_PAGE);
+    let len = size_of_val(memory).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    // SAFETY: the range lies in the slice or is empty, and this advice changes no contents.
+    _ = unsafe { madvise(start.wrapping_add(skipped).cast(), len, Advice::LinuxHugepage) };
 }
 
 /// An open box.
@@ -197,6 +208,7 @@ impl BoxFile {
         let blocks = self.blocks()?;
         let segments = self.unsaved_segments(&blocks)?;
         words.reserve(blocks.iter().map(|block| block.words).sum::<usize>().min((segments.len() + 8) * segment::WORDS));
+        prefer_huge_pages(words.spare_capacity_mut());
         for (start, fields) in segments {
             words.extend(self.copy_segment(start, fields[segment::SEQUENCE])?.unwrap_or_default());
         }

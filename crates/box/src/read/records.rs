@@ -55,7 +55,7 @@ impl<'a> Fields<'a> {
     }
 
     /// The next text, ending in an ellipsis if it was cut.
-    #[inline]
+    #[inline(always)]
     pub fn str(&mut self) -> Option<Cow<'a, str>> {
         let is_cut = self.0.first()? & TEXT_CUT != 0;
         let bytes = self.bytes()?;

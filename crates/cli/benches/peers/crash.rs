@@ -12,7 +12,7 @@ const BINARY_BYTES: u64 = 50_000_000;
 /// Builds the program, with each thread in a different compilation unit so that all the debug info has to be read.
 fn large_program(scene: &Scene) -> std::path::PathBuf {
     let mut unit = String::from("void ENTRY(void (*next)(void)) { next(); }\n");
-    for number in 0..2600 {
+    for number in 0..2900 {
         writeln!(
             unit,
             "struct s{number} {{ int a, b; }};\nstatic int f{number}(struct s{number} s) {{\nreturn s.a * s.b;\n}}"

@@ -36,14 +36,7 @@ impl<'a> Values<'a> {
         Datum::Str(self.texts.alloc(text.to_string()))
     }
 
-    #[inline]
     fn read_one(&self, fields: &mut Fields<'a>, kind: Kind, column: FieldType) -> Option<Datum<'a>> {
-        if kind == Kind::Text {
-            return Some(match fields.str()? {
-                Cow::Borrowed(text) => Datum::Str(text),
-                Cow::Owned(text) => self.owned(text),
-            });
-        }
         let word = fields.word()?;
         let mut wide = || Some(u128::from(fields.word()?) << 64 | u128::from(word));
         Some(match (kind, is_text(column)) {
@@ -64,12 +57,22 @@ impl<'a> Values<'a> {
 
     #[inline]
     fn read(&mut self, fields: &mut Fields<'a>, layout: &Layout) -> Option<()> {
-        self.data.clear();
-        self.data.extend([Datum::Null; STANDARD_VALUES]);
-        self.data.extend(layout.columns.iter().copied().map(missing));
-        for &(stored, column) in &layout.stored {
-            if !stored.is_optional || fields.word()? != 0 {
-                self.data[STANDARD_VALUES + column] = self.read_one(fields, stored.kind, layout.columns[column])?;
+        self.data.resize(STANDARD_VALUES + layout.columns.len(), Datum::Null);
+        if layout.stored.len() < layout.columns.len() {
+            self.data.splice(STANDARD_VALUES.., layout.columns.iter().copied().map(missing));
+        }
+        for &(stored, index) in &layout.stored {
+            let (column, slot) = (layout.columns[index], STANDARD_VALUES + index);
+            match stored.kind {
+                _ if stored.is_optional && fields.word()? == 0 => self.data[slot] = missing(column),
+                Kind::Text => match fields.str()? {
+                    Cow::Borrowed(text) => self.data[slot] = Datum::Str(text),
+                    Cow::Owned(text) => self.data[slot] = self.owned(text),
+                },
+                Kind::I32 | Kind::I64 | Kind::U32 | Kind::U64 if !is_text(column) => {
+                    self.data[slot] = Datum::Int(fields.word()? as i64)
+                }
+                kind => self.data[slot] = self.read_one(fields, kind, column)?,
             }
         }
         Some(())

@@ -18,7 +18,7 @@ const RUNTIME_PATHS: &[&str] = &[
 ];
 /// Where their sources lie. Line tables alone name an inlined function without its namespace.
 const RUNTIME_FILES: &[&str] =
-    &["/library/std/src/", "/library/core/src/", "/library/alloc/src/", "/hashbrown-", "/include/c++/"];
+    &["/library/std/src/", "/library/core/src/", "/library/alloc/src/", "/rust/deps/", "/hashbrown-", "/include/c++/"];
 const RUNTIME_BINARIES: &[&str] = &[
     "libc.so",
     "ld-linux",

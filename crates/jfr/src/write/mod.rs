@@ -192,7 +192,7 @@ impl<K: FnMut(Constant) -> u64> Encoder<'_, K> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn item(&mut self, field: &Field, value: &Datum) -> Result<()> {
         let declared = &self.metadata.types[field.type_index];
         match (field.pooled, declared.encoding, *value) {

@@ -126,9 +126,13 @@ impl Supervisor {
         // SAFETY: plain system calls on an open descriptor.
         unsafe {
             let foreground = libc::tcgetpgrp(terminal.as_raw_fd());
-            foreground == group || foreground == libc::getpid() && libc::tcsetpgrp(terminal.as_raw_fd(), group) == 0
+            let is_passed_on = foreground == libc::getpid() && libc::tcsetpgrp(terminal.as_raw_fd(), group) == 0;
+            if is_passed_on {
+                // A member that reached for the terminal a moment ago has been stopped.
+                libc::killpg(group, libc::SIGCONT);
+            }
+            (is_passed_on || foreground == group).then_some(())
         }
-        .then_some(())
     }
 
     /// Collects children, orphans included, and gives the program's status if it has ended.

@@ -62,7 +62,11 @@ impl Frames {
             items.push((Item::Omitted { omitted }, omitted));
             items.extend(outermost);
         }
-        items.extend((!start_up.is_empty()).then_some((Item::Omitted { omitted: start_up.len() }, 0)));
+        match items.last_mut() {
+            Some((Item::Omitted { omitted }, _)) => *omitted += start_up.len(),
+            _ if start_up.is_empty() => {}
+            _ => items.push((Item::Omitted { omitted: start_up.len() }, 0)),
+        }
         Self { frames: items.into_iter().map(|(item, _)| item).collect(), cut: stack.is_cut }
     }
 }

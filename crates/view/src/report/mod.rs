@@ -39,6 +39,7 @@ pub struct Report {
 }
 
 #[cfg_attr(feature = "json", derive(serde::Serialize), serde(rename_all = "camelCase"))]
+#[cfg_attr(not(feature = "json"), expect(dead_code, reason = "the text gives only the fate"))]
 struct ProcessLine {
     pid: i64,
     name: String,
