@@ -129,7 +129,6 @@ impl<W: Write> Copier<'_, W> {
         let mut container = None;
         let convert = |value: &'v Value| {
             Ok(match value {
-                Value::Null | Value::Array(_) => Datum::Null,
                 Value::Bool(flag) => Datum::Bool(*flag),
                 Value::Int(number) => Datum::Int(*number),
                 Value::Float(number) => Datum::Float(*number),
@@ -150,6 +149,7 @@ impl<W: Write> Copier<'_, W> {
                         )?)
                     }
                 },
+                _ => Datum::Null,
             })
         };
         values.iter().map(convert).collect()

@@ -22,6 +22,25 @@ pub enum Error {
         /// The bytes left in the file.
         found: u64,
     },
+    /// A chunk's writer stopped, this many bytes after its last flush.
+    #[error("a chunk was never finished: what came after its last flush ({0} bytes) cannot be read")]
+    Unfinished(u64),
+    /// A gzip, zip or LZ4 file is cut short or damaged.
+    #[error("it cannot be unpacked to its end: {0}")]
+    Packing(String),
+    /// A packed file holds more than this many bytes.
+    #[error("it unpacks to more than {0} bytes, the limit for a file of its size; unpack it first")]
+    TooLarge(u64),
+    /// An event does not fit the struct that it was to be read into.
+    #[error("the field {field} of {event} is missing, or does not fit {wanted}")]
+    Field {
+        /// The event's type.
+        event: &'static str,
+        /// The field's name.
+        field: &'static str,
+        /// The Rust type.
+        wanted: &'static str,
+    },
     /// The bytes contradict the format.
     #[error("the recording is damaged: {0}")]
     Damaged(&'static str),

@@ -1,7 +1,7 @@
 use crate::{Error, Result};
 
 pub(crate) const HEADER_SIZE: usize = 68;
-const MAGIC: &[u8; 4] = b"FLR\0";
+pub(crate) const MAGIC: &[u8; 4] = b"FLR\0";
 const VARINT_FLAG: u8 = 1;
 
 /// The fixed-width start of a chunk.
@@ -21,6 +21,8 @@ pub struct ChunkHeader {
     pub start_ticks: i64,
     /// The rate of the tick counter.
     pub ticks_per_second: i64,
+    /// Whether its writer closed it.
+    pub is_finished: bool,
 }
 
 impl ChunkHeader {
@@ -28,8 +30,8 @@ impl ChunkHeader {
         if !bytes.starts_with(MAGIC) {
             return Err(Error::NotJfr);
         }
-        let cut_short = |wanted| Error::CutShort { wanted, found: bytes.len() as u64 };
-        let header: &[u8; HEADER_SIZE] = bytes.first_chunk().ok_or_else(|| cut_short(HEADER_SIZE as u64))?;
+        let cut_short = Error::CutShort { wanted: HEADER_SIZE as u64, found: bytes.len() as u64 };
+        let header: &[u8; HEADER_SIZE] = bytes.first_chunk().ok_or(cut_short)?;
         let version = (u16::from_be_bytes([header[4], header[5]]), u16::from_be_bytes([header[6], header[7]]));
         if !matches!(version.0, 1 | 2) {
             return Err(Error::Version(version.0, version.1));
@@ -45,10 +47,8 @@ impl ChunkHeader {
             duration_nanos: word(4),
             start_ticks: word(5),
             ticks_per_second: word(6),
+            is_finished: header[64] == 0,
         };
-        if parsed.size > bytes.len() as u64 {
-            return Err(cut_short(parsed.size));
-        }
         if parsed.size < HEADER_SIZE as u64 || parsed.ticks_per_second <= 0 {
             return Err(Error::Damaged("a chunk header has an impossible size or clock"));
         }
@@ -72,7 +72,19 @@ impl ChunkHeader {
 
     /// Converts a number of ticks to nanoseconds.
     pub fn nanos(&self, ticks: i64) -> i64 {
-        (i128::from(ticks) * 1_000_000_000 / i128::from(self.ticks_per_second)) as i64
+        // The JDK's rounding, so that both give the same times.
+        if self.ticks_per_second == 1_000_000_000 {
+            ticks
+        } else {
+            (ticks as f64 / (self.ticks_per_second as f64 / 1e9)) as i64
+        }
+    }
+
+    /// Whether its clock gives the other's start to within a minute, as it does in one run of a program.
+    pub(crate) fn agrees_with(&self, later: &Self) -> bool {
+        self.ticks_per_second == later.ticks_per_second
+            && later.start_ticks > self.start_ticks
+            && self.epoch_nanos(later.start_ticks).abs_diff(later.start_nanos) < 60_000_000_000
     }
 
     /// Converts a reading of the tick counter to nanoseconds since the Unix epoch.

@@ -36,7 +36,7 @@ impl<'a> Input<'a> {
     }
 
     /// Seven bits a byte, except that a ninth byte holds eight.
-    #[inline]
+    #[inline(always)]
     pub fn varint(&mut self) -> Result<u64> {
         let mut value = 0;
         for shift in (0..56).step_by(7) {
@@ -47,6 +47,30 @@ impl<'a> Input<'a> {
             }
         }
         Ok(value | u64::from(self.byte()?) << 56)
+    }
+
+    #[inline(always)]
+    pub fn skip_varint(&mut self) -> Result<()> {
+        let Some(word) = self.0.first_chunk() else { return self.varint().map(drop) };
+        // With no end among eight bytes, this gives nine.
+        let len = (!u64::from_le_bytes(*word) & MORE_BITS).trailing_zeros() as usize / 8 + 1;
+        let Some(rest) = self.0.get(len..) else { return Err(OVERRUN) };
+        self.0 = rest;
+        Ok(())
+    }
+
+    /// Skips them eight bytes at a time.
+    #[inline]
+    pub fn skip_varints(&mut self, mut count: usize) -> Result<()> {
+        while count >= 8
+            && let Some(word) = self.0.first_chunk::<8>().filter(|_| self.0.len() > 8)
+        {
+            let ends = !u64::from_le_bytes(*word) & MORE_BITS;
+            let found = ((ends >> 7).wrapping_mul(0x0101_0101_0101_0101) >> 56) as usize;
+            let (len, skipped) = if ends == 0 { (9, 1) } else { (8 - ends.leading_zeros() as usize / 8, found) };
+            (self.0, count) = (&self.0[len..], count - skipped);
+        }
+        (0..count).try_for_each(|_| self.skip_varint())
     }
 
     /// A count of things that take at least a byte each, so it is safe to allocate or loop by.
@@ -78,16 +102,26 @@ impl<'a> Input<'a> {
         }))
     }
 
+    pub fn skip_string(&mut self) -> Result<()> {
+        match self.0 {
+            [3 | 5, rest @ ..] => {
+                self.0 = rest;
+                self.counted_bytes().map(drop)
+            }
+            _ => self.string().map(drop),
+        }
+    }
+
     /// Splits off the next event, and gives its type id and payload.
-    #[inline]
+    #[inline(always)]
     pub fn event(&mut self) -> Result<(u64, Input<'a>)> {
-        let size = Input(self.0).varint()?;
+        let mut after_size = *self;
+        let (size, size_len) = (after_size.varint()?, self.0.len() - after_size.0.len());
         let Some((event, rest)) = self.0.split_at_checked(size as usize) else {
             return Err(Error::Damaged("an event runs past the end of its chunk"));
         };
         self.0 = rest;
-        let mut event = Input(event);
-        event.varint()?;
+        let mut event = Input(event.get(size_len..).unwrap_or_default());
         Ok((event.varint()?, event))
     }
 }

@@ -35,7 +35,7 @@ fn write(rows: &[Row]) -> Result<Vec<u8>> {
 
 fn read(bytes: Vec<u8>) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
-    for chunk in Recording::from_bytes(bytes).chunks() {
+    for chunk in Recording::from_bytes(bytes)?.chunks() {
         for event in chunk?.events() {
             let event = event?;
             let frames = event.get("stackTrace")?.as_object().map(|stack| stack.frames()).transpose()?;
@@ -87,7 +87,7 @@ fn every_chunk_defines_the_constants_that_it_uses() -> Result<()> {
     let row = |time| Row { time, long: 1, int: -1, text: Some("x".repeat(1 << 20)), functions: vec!["main".into()] };
     let rows: Vec<_> = (0..20).map(row).collect();
     let bytes = write(&rows)?;
-    assert_eq!(Recording::from_bytes(bytes.clone()).chunks().count(), 3);
+    assert_eq!(Recording::from_bytes(bytes.clone())?.chunks().count(), 3);
     assert!(read(bytes)? == rows);
     Ok(())
 }

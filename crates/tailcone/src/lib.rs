@@ -26,7 +26,8 @@ mod keeper;
 pub mod launch;
 #[cfg(feature = "log")]
 mod log_bridge;
-mod output;
+#[doc(hidden)]
+pub mod output;
 mod periodic;
 mod procfs;
 mod recorder;

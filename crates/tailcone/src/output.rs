@@ -80,7 +80,9 @@ pub fn read_overview(recording: &Path) -> Result<Overview> {
 pub fn report_casualty(keeper: &Keeper, casualty: &Casualty) -> Result<Option<PathBuf>> {
     let mut bytes = Vec::new();
     decode(&keeper.evidence(Some(casualty.process))?, &mut bytes).to("decode a box")?;
-    let overview = Overview::of(&Recording::from_bytes(bytes), Options::default()).to("read a box's recording")?;
+    let overview = Recording::from_bytes(bytes)
+        .and_then(|recording| Overview::of(&recording, Options::default()))
+        .to("read a box's recording")?;
     if overview.has_exited() {
         return Ok(None);
     }

@@ -2,6 +2,8 @@
 //!
 //! This crate is a part of tailcone with no stable API.
 
+#[cfg(feature = "commands")]
+mod commands;
 mod fields;
 mod overview;
 mod profile;
@@ -10,6 +12,8 @@ mod stacks;
 mod summary;
 mod text;
 
+#[cfg(feature = "commands")]
+pub use commands::*;
 pub use overview::{Options, Overview};
 pub use report::Report;
 pub use summary::Summary;

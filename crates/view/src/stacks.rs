@@ -7,7 +7,7 @@ use tailcone_jfr::{Frame, Result, Value};
 
 /// One frame.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "json", derive(serde::Serialize), serde(rename_all = "camelCase"))]
+#[cfg_attr(feature = "commands", derive(serde::Serialize), serde(rename_all = "camelCase"))]
 pub struct Place {
     pub function: String,
     pub file: Option<String>,

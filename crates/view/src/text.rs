@@ -74,13 +74,18 @@ impl Display for Precise {
     }
 }
 
+/// With commas between thousands.
+pub fn grouped(number: i128) -> String {
+    let digits = number.unsigned_abs().to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    format!("{}{}", if number < 0 { "-" } else { "" }, groups.join(","))
+}
+
 /// A number of things: `1 sample`, `2,048 samples`.
 pub struct Count(pub u64, pub &'static str);
 
 impl Display for Count {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let digits = self.0.to_string();
-        let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
         let plural = if self.0 == 1 {
             ""
         } else if self.1.ends_with('s') {
@@ -88,7 +93,7 @@ impl Display for Count {
         } else {
             "s"
         };
-        out.pad(&format!("{} {}{plural}", groups.join(","), self.1))
+        out.pad(&format!("{} {}{plural}", grouped(self.0.into()), self.1))
     }
 }
 

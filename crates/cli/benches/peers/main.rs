@@ -5,6 +5,7 @@ mod crash;
 mod events;
 mod launcher;
 mod measure;
+mod reading;
 mod stacks;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/suite/support/mod.rs"]
@@ -17,6 +18,7 @@ const PARTS: &[(&str, fn())] = &[
     ("events", events::events),
     ("crate", events::rest_of_crate),
     ("crash", crash::crash),
+    ("reading", reading::reading),
     ("start", launcher::start_up),
     ("keeper", launcher::keeper),
 ];

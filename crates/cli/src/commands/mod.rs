@@ -1,10 +1,16 @@
 //! One file for each subcommand.
 
 mod config;
+mod metadata;
+mod print;
+mod reading;
 mod recover;
 mod report;
 mod run;
+mod scrub;
+mod summary;
 mod symbolize;
+mod view;
 
 const LIBRARIES: tailcone::launch::Libraries = tailcone::launch::Libraries {
     recorder: include_bytes!(concat!(env!("OUT_DIR"), "/libtailcone.so")),
@@ -16,6 +22,11 @@ const LIBRARIES: tailcone::launch::Libraries = tailcone::launch::Libraries {
 pub enum Command {
     Run(run::Run),
     Report(report::Report),
+    Summary(summary::Summary),
+    View(view::View),
+    Print(print::Print),
+    Metadata(metadata::Metadata),
+    Scrub(scrub::Scrub),
     Recover(recover::Recover),
     Symbolize(symbolize::Symbolize),
     Config(config::Config),
@@ -41,6 +52,11 @@ impl Command {
         match self {
             Self::Run(command) => command.execute(),
             Self::Report(command) => command.execute(),
+            Self::Summary(command) => command.execute(),
+            Self::View(command) => command.execute(),
+            Self::Print(command) => command.execute(),
+            Self::Metadata(command) => command.execute(),
+            Self::Scrub(command) => command.execute(),
             Self::Config(command) => command.execute(),
             Self::Symbolize(command) => command.execute(),
             Self::Recover(command) => command.execute(),

@@ -1,7 +1,6 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use tailcone_jfr::Recording;
 use tailcone_view::{Options, Overview};
 
 use super::{Failure, Outcome};
@@ -28,8 +27,7 @@ impl Report {
         let failure =
             |problem: String| Failure { message: format!("cannot read {}: {problem}", self.file.display()), status: 1 };
         let options = Options { pid: self.pid, entries: self.max };
-        let overview = Recording::open(&self.file)
-            .and_then(|recording| Overview::of(&recording, options))
+        let overview = Overview::of(&super::reading::open(std::slice::from_ref(&self.file))?, options)
             .map_err(|error| failure(error.to_string()))?;
         if let Some(pid) = self.pid.filter(|_| !overview.has_subject()) {
             return Err(failure(format!("it has no process {pid}")));

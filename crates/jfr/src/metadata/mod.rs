@@ -1,12 +1,14 @@
 //! The types that a chunk declares.
 
 mod element;
+mod unit;
 
 use foldhash::HashMap;
 
 use crate::wire::Input;
 use crate::{Error, Result};
 use element::Element;
+pub use unit::Unit;
 
 /// The super type of every event type.
 pub(crate) const EVENT: &str = "jdk.jfr.Event";
@@ -28,6 +30,9 @@ pub struct Type {
     /// Its label, category and so on.
     pub annotations: Vec<Annotation>,
     pub(crate) encoding: Encoding,
+    /// How many varints a value is, if it is nothing else.
+    pub(crate) varints: Option<usize>,
+    pub(crate) index: usize,
 }
 
 impl Type {
@@ -50,6 +55,24 @@ pub struct Field {
     pub array: bool,
     /// Its label, unit and so on.
     pub annotations: Vec<Annotation>,
+    pub(crate) reading: Reading,
+}
+
+/// What follows from a field's declaration, worked out once.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Reading {
+    pub unit: Unit,
+    pub is_unsigned: bool,
+    pub is_varint: bool,
+    /// A `long` that is not a time.
+    pub is_plain_long: bool,
+}
+
+impl Field {
+    /// What its number measures.
+    pub fn unit(&self) -> Unit {
+        self.reading.unit
+    }
 }
 
 /// A note on a type or a field.
@@ -78,6 +101,10 @@ pub(crate) enum Encoding {
 }
 
 impl Encoding {
+    fn is_varint(self) -> bool {
+        matches!(self, Self::Char | Self::Short | Self::Int | Self::Long)
+    }
+
     pub const PRIMITIVES: [(&str, Self); 9] = [
         ("boolean", Self::Boolean),
         ("byte", Self::Byte),
@@ -100,7 +127,11 @@ impl Encoding {
 pub struct Metadata {
     pub(crate) types: Vec<Type>,
     index_by_id: HashMap<u64, usize>,
+    /// The same for the small ids that nearly all writers use.
+    index_by_small_id: Vec<Option<u32>>,
     index_by_name: HashMap<String, usize>,
+    /// How far ahead of UTC the recording machine's clocks were, in seconds.
+    pub utc_offset: i32,
 }
 
 impl Metadata {
@@ -114,15 +145,20 @@ impl Metadata {
         self.index_by_name.get(name).copied()
     }
 
-    pub(crate) fn index_of_id(&self, id: u64) -> Option<usize> {
-        self.index_by_id.get(&id).copied()
+    /// Where it has the type with this id.
+    #[inline(always)]
+    pub fn index_of_id(&self, id: u64) -> Option<usize> {
+        match self.index_by_small_id.get(id as usize) {
+            Some(index) => index.map(|index| index as usize),
+            None => self.index_by_id.get(&id).copied(),
+        }
     }
 
     pub(crate) fn push(&mut self, declared: Type) -> usize {
         let index = self.types.len();
         self.index_by_id.insert(declared.id, index);
         self.index_by_name.insert(declared.name.clone(), index);
-        self.types.push(Type { encoding: Encoding::of(&declared.name), ..declared });
+        self.types.push(Type { encoding: Encoding::of(&declared.name), index, ..declared });
         index
     }
 
@@ -145,16 +181,23 @@ impl Metadata {
             });
         }
         for (index, class) in classes().enumerate() {
-            let fields = class.children("field").map(|field| metadata.parse_field(field)).collect::<Result<_>>()?;
+            let fields: Vec<_> =
+                class.children("field").map(|field| metadata.parse_field(field)).collect::<Result<_>>()?;
+            let is_only_varints = metadata.types[index].encoding == Encoding::Struct
+                && fields.iter().all(|field| field.reading.is_varint);
+            metadata.types[index].varints = Some(fields.len()).filter(|&count| is_only_varints && count > 0);
             let annotations = metadata.parse_annotations(class);
             metadata.types[index].fields = fields;
             metadata.types[index].annotations = annotations;
         }
+        metadata.index_by_small_id = (0..4096).map(|id| metadata.index_of_id(id).map(|index| index as u32)).collect();
+        let millis = |name| root.children("region").find_map(|region| region.attribute(name)?.parse::<i32>().ok());
+        metadata.utc_offset = millis("gmtOffset").unwrap_or(0).saturating_add(millis("dst").unwrap_or(0)) / 1000;
         Ok(metadata)
     }
 
     fn parse_field(&self, field: &Element) -> Result<Field> {
-        Ok(Field {
+        let mut field = Field {
             name: field.required("name")?.into(),
             type_index: self
                 .index_of_id(field.number("class")?)
@@ -162,7 +205,17 @@ impl Metadata {
             pooled: field.attribute("constantPool").is_some(),
             array: field.attribute("dimension").is_some_and(|dimension| dimension != "0"),
             annotations: self.parse_annotations(field),
-        })
+            reading: Reading::default(),
+        };
+        let (encoding, unit) = (self.types[field.type_index].encoding, self.unit(&field.annotations));
+        let is_time = matches!(unit, Unit::Span(_) | Unit::SpanInTicks | Unit::TimeInTicks | Unit::TimeInMillis);
+        field.reading = Reading {
+            unit,
+            is_unsigned: self.annotation(&field.annotations, "Unsigned").is_some(),
+            is_varint: !field.array && (field.pooled || encoding.is_varint()),
+            is_plain_long: !field.array && !field.pooled && encoding == Encoding::Long && !is_time,
+        };
+        Ok(field)
     }
 
     /// Annotations of an undeclared type are left out: no value depends on them.

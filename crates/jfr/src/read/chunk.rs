@@ -19,6 +19,7 @@ type Pools = Vec<HashMap<u64, usize>>;
 pub struct Chunk<'a> {
     bytes: &'a [u8],
     header: ChunkHeader,
+    pub(super) clock: ChunkHeader,
     metadata: Metadata,
     /// Indexed at the first lookup. `None` when the pools are damaged.
     pools: OnceLock<Option<Pools>>,
@@ -26,7 +27,7 @@ pub struct Chunk<'a> {
 
 /// One event. Its fields are reached through [`Object`].
 #[derive(Clone, Copy)]
-pub struct Event<'a>(Object<'a>);
+pub struct Event<'a>(Object<'a>, usize);
 
 impl<'a> Deref for Event<'a> {
     type Target = Object<'a>;
@@ -40,16 +41,38 @@ impl Event<'_> {
     /// When it began, in nanoseconds since the Unix epoch.
     pub fn start_nanos(&self) -> Result<i64> {
         let mut input = self.0.input;
-        Ok(self.0.chunk.header.epoch_nanos(input.varint()? as i64))
+        Ok(self.0.chunk.clock.epoch_nanos(input.varint()? as i64))
+    }
+
+    /// When it ended, which for most events is when it began.
+    #[inline]
+    pub fn end_nanos(&self) -> Result<i64> {
+        Ok(self.0.chunk.clock.epoch_nanos(self.end_ticks()?))
+    }
+
+    /// The same on its chunk's clock, which may be finer.
+    #[inline]
+    pub fn end_ticks(&self) -> Result<i64> {
+        let mut input = self.0.input;
+        let has_duration = self.declared.fields.get(1).is_some_and(|field| field.name == "duration");
+        let (start, duration) = (input.varint()?, if has_duration { input.varint()? } else { 0 });
+        Ok(start.wrapping_add(duration) as i64)
+    }
+
+    /// The bytes that it takes in the file.
+    pub fn size(&self) -> usize {
+        self.1
     }
 }
 
 impl<'a> Chunk<'a> {
-    pub(super) fn parse(bytes: &'a [u8]) -> Result<Self> {
-        let header = ChunkHeader::parse(bytes)?;
-        let bytes = &bytes[..header.size as usize];
+    pub(super) fn parse(bytes: &'a [u8], header: ChunkHeader, clock: ChunkHeader) -> Result<Self> {
         let metadata = Metadata::parse(event_at(bytes, header.metadata, METADATA_EVENT)?)?;
-        Ok(Self { bytes, header, metadata, pools: OnceLock::new() })
+        Ok(Self { bytes, header, clock, metadata, pools: OnceLock::new() })
+    }
+
+    pub(super) fn metadata_payload(&self) -> Result<Input<'a>> {
+        event_at(self.bytes, self.header.metadata, METADATA_EVENT)
     }
 
     /// Its size and clock.
@@ -62,27 +85,61 @@ impl<'a> Chunk<'a> {
         &self.metadata
     }
 
-    /// Its events in file order, which is not time order. An error is the last item.
-    pub fn events(&self) -> impl Iterator<Item = Result<Event<'_>>> {
+    /// Each type id, payload and size. An error is the last item.
+    #[inline(always)]
+    fn records(&self) -> impl Iterator<Item = Result<(u64, Input<'a>, usize)>> + use<'a> {
         let mut input = Input(&self.bytes[HEADER_SIZE..]);
-        std::iter::from_fn(move || {
-            while !input.0.is_empty() {
-                match input.event() {
-                    Ok((METADATA_EVENT | CHECKPOINT_EVENT, _)) => {}
-                    Ok((id, payload)) => {
-                        if let Some(index) = self.metadata.index_of_id(id) {
-                            let declared = &self.metadata.types[index];
-                            return Some(Ok(Event(Object { chunk: self, declared, input: payload, key: None })));
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let left = Some(input.0.len()).filter(|&left| left > 0)?;
+                let record = input.event().inspect_err(|_| input = Input(&[]));
+                Some(record.map(|(id, payload)| (id, payload, left - input.0.len())))
+            },
+        )
+    }
+
+    /// The type id and the size of all that is in it, with id 0 for metadata and 1 for constants.
+    #[inline]
+    pub fn sizes(&self) -> impl Iterator<Item = Result<(u64, usize)>> {
+        self.records().map(|record| record.map(|(id, _, size)| (id, size)))
+    }
+
+    #[inline(always)]
+    fn events_where<'c>(
+        &'c self,
+        type_of: impl Fn(u64) -> Option<&'c Type>,
+    ) -> impl Iterator<Item = Result<Event<'c>>> {
+        let mut records = self.records();
+        std::iter::from_fn(
+            #[inline(always)]
+            move || loop {
+                match records.next()? {
+                    Ok((id, input, size)) => {
+                        if let Some(declared) = type_of(id).filter(|_| id > CHECKPOINT_EVENT) {
+                            return Some(Ok(Event(Object { chunk: self, declared, input, key: None }, size)));
                         }
                     }
-                    Err(error) => {
-                        input = Input(&[]);
-                        return Some(Err(error));
-                    }
+                    Err(error) => return Some(Err(error)),
                 }
-            }
-            None
-        })
+            },
+        )
+    }
+
+    /// Its events in file order, which is not time order. An error is the last item.
+    #[inline]
+    pub fn events(&self) -> impl Iterator<Item = Result<Event<'_>>> {
+        self.events_where(|id| Some(&self.metadata.types[self.metadata.index_of_id(id)?]))
+    }
+
+    #[inline]
+    pub(super) fn events_of<'c>(&'c self, wanted: Option<&'c Type>) -> impl Iterator<Item = Result<Event<'c>>> {
+        self.events_where(move |id| wanted.filter(|wanted| wanted.id == id))
+    }
+
+    /// Those of its events whose type has this full name.
+    pub fn events_named(&self, name: &str) -> impl Iterator<Item = Result<Event<'_>>> + use<'_> {
+        self.events_of(self.metadata.index_of(name).map(|index| &self.metadata.types[index]))
     }
 
     pub(super) fn constant(&self, type_index: usize, key: u64) -> Result<Option<Input<'a>>> {
@@ -115,9 +172,22 @@ impl<'a> Chunk<'a> {
         Ok(pools)
     }
 
+    #[inline]
     pub(super) fn skip_field(&self, field: &Field, input: &mut Input, depth: usize) -> Result<()> {
+        if field.reading.is_varint {
+            return input.skip_varint();
+        }
         let count = if field.array { input.count()? } else { 1 };
-        (0..count).try_for_each(|_| self.skip_item(field, input, depth))
+        match self.metadata.types[field.type_index].varints {
+            _ if field.pooled => input.skip_varints(count),
+            Some(varints) => input.skip_varints(count.saturating_mul(varints)),
+            None => (0..count).try_for_each(|_| self.skip_item(field, input, depth)),
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn after_field<'i>(&self, field: &Field, mut input: Input<'i>) -> Result<Input<'i>> {
+        self.skip_field(field, &mut input, 0).map(|()| input)
     }
 
     #[inline]
@@ -128,13 +198,13 @@ impl<'a> Chunk<'a> {
         self.skip_value(&self.metadata.types[field.type_index], input, depth)
     }
 
-    fn skip_value(&self, declared: &Type, input: &mut Input, depth: usize) -> Result<()> {
+    pub(super) fn skip_value(&self, declared: &Type, input: &mut Input, depth: usize) -> Result<()> {
         match declared.encoding {
             Encoding::Boolean | Encoding::Byte => input.byte().map(drop),
             Encoding::Char | Encoding::Short | Encoding::Int | Encoding::Long => input.varint().map(drop),
             Encoding::Float => input.array::<4>().map(drop),
             Encoding::Double => input.array::<8>().map(drop),
-            Encoding::String => input.string().map(drop),
+            Encoding::String => input.skip_string(),
             // Values that take no bytes would let a small file demand any amount of work.
             Encoding::Struct if depth > MAX_NESTING || (depth > 0 && declared.fields.is_empty()) => {
                 Err(Error::Damaged("a type contains itself or nothing"))

@@ -1,8 +1,8 @@
 use std::borrow::Cow;
 
-use super::Chunk;
 use super::chunk::MAX_NESTING;
-use crate::metadata::{Encoding, Field, Type};
+use super::{Chunk, Slot};
+use crate::metadata::{Encoding, Field, Type, Unit};
 use crate::wire::{Input, WireString};
 use crate::{Error, Result};
 
@@ -17,6 +17,14 @@ pub enum Value<'a> {
     Int(i64),
     /// A `float` or `double`.
     Float(f64),
+    /// A length of time in nanoseconds, from [`Slot::measured`]. See [`Value::FOREVER`].
+    Span(i128),
+    /// Nanoseconds since the Unix epoch, from [`Slot::measured`].
+    Time(i128),
+    /// A number that is marked as unsigned, from [`Slot::measured`].
+    Unsigned(u64),
+    /// A UTF-16 code unit, from [`Slot::measured`].
+    Char(u16),
     /// A string.
     Str(Cow<'a, str>),
     /// A struct, such as a thread or a stack trace.
@@ -26,6 +34,54 @@ pub enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
+    /// The nanoseconds of a span or a time that is missing.
+    pub const MISSING: i128 = i64::MIN as i128 * 1_000_000_000;
+    /// The nanoseconds of a span that never ends.
+    pub const FOREVER: i128 = i64::MAX as i128 * 1_000_000_000 + 999_999_999;
+
+    #[inline]
+    pub(super) fn measured(self, field: &Field, chunk: &Chunk) -> Self {
+        let Self::Int(int) = self else { return self };
+        let (encoding, is_unsigned) = (chunk.metadata().types[field.type_index].encoding, field.reading.is_unsigned);
+        let int = match encoding {
+            Encoding::Byte if is_unsigned => (int as u8).into(),
+            Encoding::Short if is_unsigned => (int as u16).into(),
+            Encoding::Int if is_unsigned => (int as u32).into(),
+            _ => int,
+        };
+        match (field.unit(), int) {
+            (Unit::Span(_) | Unit::SpanInTicks, i64::MIN) => Self::Span(Self::MISSING),
+            (Unit::Span(_) | Unit::SpanInTicks, i64::MAX) => Self::Span(Self::FOREVER),
+            (Unit::Span(nanos), _) => Self::Span(i128::from(int) * i128::from(nanos)),
+            (Unit::SpanInTicks, _) => Self::Span(chunk.clock.nanos(int).into()),
+            (Unit::TimeInTicks | Unit::TimeInMillis, i64::MIN) => Self::Time(Self::MISSING),
+            (Unit::TimeInTicks, _) => Self::Time(chunk.clock.epoch_nanos(int).into()),
+            (Unit::TimeInMillis, _) => Self::Time(i128::from(int) * 1_000_000),
+            _ if encoding == Encoding::Char => Self::Char(int as u16),
+            _ if is_unsigned => Self::Unsigned(int as u64),
+            _ => Self::Int(int),
+        }
+    }
+
+    /// Whether it is null, or one of the numbers that stand for no value.
+    pub fn is_missing(&self) -> bool {
+        match *self {
+            Self::Null | Self::Int(i64::MIN) | Self::Span(Self::MISSING) | Self::Time(Self::MISSING) => true,
+            Self::Int(int) => int == i32::MIN.into(),
+            Self::Float(float) => float.is_nan() || float == f64::NEG_INFINITY,
+            _ => false,
+        }
+    }
+
+    /// The integer, signed or not, unless it is missing.
+    pub fn as_i128(&self) -> Option<i128> {
+        match *self {
+            Self::Int(int) if !self.is_missing() => Some(int.into()),
+            Self::Unsigned(int) => Some(int.into()),
+            _ => None,
+        }
+    }
+
     /// The integer, if it is one.
     pub fn as_i64(&self) -> Option<i64> {
         if let Self::Int(value) = self { Some(*value) } else { None }
@@ -77,15 +133,34 @@ impl<'a> Object<'a> {
         self.key
     }
 
-    /// The field of this name, or null if the type has none.
-    pub fn get(&self, name: &str) -> Result<Value<'a>> {
-        let fields = &self.declared.fields;
-        let Some(position) = fields.iter().position(|field| field.name == name) else { return Ok(Value::Null) };
-        let mut input = self.input;
+    /// Where its chunk's [`types`](crate::metadata::Metadata::types) have its type.
+    #[inline]
+    pub fn type_index(&self) -> usize {
+        self.declared.index
+    }
+
+    /// Its fields in order. An error is the last item.
+    pub fn slots(&self) -> impl Iterator<Item = Result<Slot<'a>>> + use<'a> {
+        let (chunk, mut next) = (self.chunk, Some(self.input));
+        self.declared.fields.iter().map_while(move |field| {
+            let input = next.take()?;
+            Some(chunk.after_field(field, input).map(|after| (Slot { chunk, field, input }, next = Some(after)).0))
+        })
+    }
+
+    /// The field of this name, if the type has one.
+    pub fn slot(&self, name: &str) -> Result<Option<Slot<'a>>> {
+        let (fields, mut input) = (&self.declared.fields, self.input);
+        let Some(position) = fields.iter().position(|field| field.name == name) else { return Ok(None) };
         for earlier in &fields[..position] {
             self.chunk.skip_field(earlier, &mut input, 0)?;
         }
-        read_field(self.chunk, &fields[position], input, 0)
+        Ok(Some(Slot { chunk: self.chunk, field: &fields[position], input }))
+    }
+
+    /// The value of the field of this name as it is stored, or null if the type has none.
+    pub fn get(&self, name: &str) -> Result<Value<'a>> {
+        self.slot(name)?.map_or(Ok(Value::Null), |slot| slot.value())
     }
 }
 
@@ -98,8 +173,14 @@ pub struct Array<'a> {
     left: usize,
 }
 
+impl ExactSizeIterator for Array<'_> {}
+
 impl<'a> Iterator for Array<'a> {
     type Item = Result<Value<'a>>;
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.left, Some(self.left))
+    }
 
     fn next(&mut self) -> Option<Self::Item> {
         self.left = self.left.checked_sub(1)?;
@@ -109,7 +190,12 @@ impl<'a> Iterator for Array<'a> {
     }
 }
 
-fn read_field<'a>(chunk: &'a Chunk, field: &'a Field, mut input: Input<'a>, depth: usize) -> Result<Value<'a>> {
+pub(super) fn read_field<'a>(
+    chunk: &'a Chunk,
+    field: &'a Field,
+    mut input: Input<'a>,
+    depth: usize,
+) -> Result<Value<'a>> {
     if !field.array {
         return read_item(chunk, field, input, depth);
     }
@@ -125,7 +211,7 @@ fn read_item<'a>(chunk: &'a Chunk, field: &Field, mut input: Input<'a>, depth: u
     }
 }
 
-fn read_constant<'a>(chunk: &'a Chunk, type_index: usize, key: u64, depth: usize) -> Result<Value<'a>> {
+pub(super) fn read_constant<'a>(chunk: &'a Chunk, type_index: usize, key: u64, depth: usize) -> Result<Value<'a>> {
     match chunk.constant(type_index, key)? {
         Some(input) => read_value(chunk, type_index, input, Some(key), depth + 1),
         None => Ok(Value::Null),

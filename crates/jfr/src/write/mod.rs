@@ -158,6 +158,7 @@ impl<W: Write> Writer<W> {
             duration_nanos: last.saturating_sub(start).max(1),
             start_ticks: start,
             ticks_per_second: 1_000_000_000,
+            is_finished: true,
         };
         self.out.write_all(&header.to_bytes())?;
         self.out.write_all(&body)?;

@@ -181,6 +181,7 @@ impl TypeSpec {
         };
         let field = |spec: &FieldSpec| {
             Ok(Field {
+                reading: Default::default(),
                 name: spec.name.clone(),
                 type_index: index_of(spec.type_name)?,
                 pooled: spec.pooled,

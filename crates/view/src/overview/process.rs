@@ -9,7 +9,7 @@ use crate::profile::{Profile, Weight};
 use crate::stacks::{StackId, Stacks};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-#[cfg_attr(feature = "json", derive(serde::Serialize))]
+#[cfg_attr(feature = "commands", derive(serde::Serialize))]
 pub struct Thread {
     pub id: i64,
     pub name: String,
@@ -126,7 +126,7 @@ impl Process {
 
 /// The signal that a process died of.
 #[derive(Clone)]
-#[cfg_attr(feature = "json", derive(serde::Serialize), serde(rename_all = "camelCase"))]
+#[cfg_attr(feature = "commands", derive(serde::Serialize), serde(rename_all = "camelCase"))]
 pub struct Crash {
     pub signal: String,
     pub code: String,
@@ -149,7 +149,7 @@ pub struct Panic {
 }
 
 #[derive(Clone)]
-#[cfg_attr(feature = "json", derive(serde::Serialize), serde(rename_all = "camelCase"))]
+#[cfg_attr(feature = "commands", derive(serde::Serialize), serde(rename_all = "camelCase"))]
 pub struct Module {
     pub path: String,
     pub build_id: Option<String>,

@@ -6,7 +6,7 @@ use crate::stacks::{Place, PlaceId, StackId, Stacks};
 const MAX_CYCLE: usize = 24;
 const MIN_TURNS: usize = 3;
 
-#[cfg_attr(feature = "json", derive(serde::Serialize), serde(untagged))]
+#[cfg_attr(feature = "commands", derive(serde::Serialize), serde(untagged))]
 pub enum Item {
     Frame(Place),
     /// The `cycle` frames before this come `repeats` more times.
@@ -19,7 +19,7 @@ pub enum Item {
     },
 }
 
-#[cfg_attr(feature = "json", derive(serde::Serialize))]
+#[cfg_attr(feature = "commands", derive(serde::Serialize))]
 pub struct Frames {
     pub frames: Vec<Item>,
     /// Whether outer frames were not recorded.

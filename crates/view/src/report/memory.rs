@@ -11,7 +11,7 @@ const STACK_FRAMES: usize = 8;
 const FAILURE_STACKS: usize = 3;
 const PROCESSES: usize = 3;
 
-#[cfg_attr(feature = "json", derive(serde::Serialize), serde(rename_all = "camelCase"))]
+#[cfg_attr(feature = "commands", derive(serde::Serialize), serde(rename_all = "camelCase"))]
 pub struct Site {
     pub name: String,
     pub class: Option<String>,
@@ -24,7 +24,7 @@ pub struct Site {
 }
 
 /// The heaviest sites of a profile.
-#[cfg_attr(feature = "json", derive(serde::Serialize), serde(rename_all = "camelCase"))]
+#[cfg_attr(feature = "commands", derive(serde::Serialize), serde(rename_all = "camelCase"))]
 pub struct Sites {
     pub bytes: u64,
     pub samples: u64,
@@ -33,14 +33,14 @@ pub struct Sites {
     pub other_sites: usize,
 }
 
-#[cfg_attr(feature = "json", derive(serde::Serialize))]
+#[cfg_attr(feature = "commands", derive(serde::Serialize))]
 pub struct Held {
     pub process: String,
     pub heap: Sites,
     pub mapped: Sites,
 }
 
-#[cfg_attr(feature = "json", derive(serde::Serialize), serde(rename_all = "camelCase"))]
+#[cfg_attr(feature = "commands", derive(serde::Serialize), serde(rename_all = "camelCase"))]
 pub struct Failure {
     pub process: String,
     pub thread: String,
@@ -51,7 +51,7 @@ pub struct Failure {
     pub stack: Frames,
 }
 
-#[cfg_attr(feature = "json", derive(serde::Serialize), serde(rename_all = "camelCase"))]
+#[cfg_attr(feature = "commands", derive(serde::Serialize), serde(rename_all = "camelCase"))]
 pub struct Memory {
     /// Seconds and bytes.
     pub resident: Vec<(f64, u64)>,

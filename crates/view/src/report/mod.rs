@@ -20,7 +20,7 @@ const CRASHING_FRAMES: usize = 48;
 const OTHER_FRAMES: usize = 20;
 
 /// Everything that a recording says about one process, and a little about the rest. Times are seconds since its start.
-#[cfg_attr(feature = "json", derive(serde::Serialize), serde(rename_all = "camelCase"))]
+#[cfg_attr(feature = "commands", derive(serde::Serialize), serde(rename_all = "camelCase"))]
 pub struct Report {
     headline: String,
     verdict: Option<String>,
@@ -38,8 +38,8 @@ pub struct Report {
     other_processes: Vec<ProcessLine>,
 }
 
-#[cfg_attr(feature = "json", derive(serde::Serialize), serde(rename_all = "camelCase"))]
-#[cfg_attr(not(feature = "json"), expect(dead_code, reason = "the text gives only the fate"))]
+#[cfg_attr(feature = "commands", derive(serde::Serialize), serde(rename_all = "camelCase"))]
+#[cfg_attr(not(feature = "commands"), expect(dead_code, reason = "the text gives only the fate"))]
 struct ProcessLine {
     pid: i64,
     name: String,
@@ -53,27 +53,27 @@ struct ProcessLine {
 }
 
 /// Threads with one stack.
-#[cfg_attr(feature = "json", derive(serde::Serialize))]
+#[cfg_attr(feature = "commands", derive(serde::Serialize))]
 struct Threads {
     threads: Vec<Work>,
     stack: Option<Frames>,
 }
 
-#[cfg_attr(feature = "json", derive(serde::Serialize))]
+#[cfg_attr(feature = "commands", derive(serde::Serialize))]
 struct Work {
-    #[cfg_attr(feature = "json", serde(flatten))]
+    #[cfg_attr(feature = "commands", serde(flatten))]
     thread: Thread,
     marks: Vec<String>,
     context: Vec<String>,
 }
 
-#[cfg_attr(feature = "json", derive(serde::Serialize))]
+#[cfg_attr(feature = "commands", derive(serde::Serialize))]
 struct Log {
     name: String,
     entries: Vec<Line>,
 }
 
-#[cfg_attr(feature = "json", derive(serde::Serialize))]
+#[cfg_attr(feature = "commands", derive(serde::Serialize))]
 struct Line {
     seconds: f64,
     thread: Option<Thread>,
@@ -181,7 +181,7 @@ impl Report {
     }
 
     /// The same, for programs.
-    #[cfg(feature = "json")]
+    #[cfg(feature = "commands")]
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("every key is a string")
     }

@@ -1,0 +1,159 @@
+//! What the commands that read recordings share: their files, their filters and their output.
+
+use std::io::{BufWriter, IsTerminal, StdoutLock, Write};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use tailcone_jfr::Recording;
+use tailcone_view::{Condition, Filter, Patterns, Plain};
+
+use super::{Failure, Outcome};
+
+/// Work that is over sooner shows no progress.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+pub fn failure(message: String) -> Failure {
+    Failure { message, status: 1 }
+}
+
+/// Opens files as one recording, and says what cannot be read of each.
+pub fn open(paths: &[PathBuf]) -> Result<Recording, Failure> {
+    let from_input = || Recording::from_file(std::io::stdin().as_fd().try_clone_to_owned()?.into());
+    let mut all = Recording::default();
+    for path in paths {
+        let opened = if path == Path::new("-") { from_input() } else { Recording::open(path) };
+        let recording = opened.map_err(|error| failure(format!("cannot read {}: {error}", path.display())))?;
+        for loss in recording.losses() {
+            eprintln!("tailcone: {}", Plain(&format!("reading only a part of {}: {loss}", path.display())));
+        }
+        all.append(recording);
+    }
+    Ok(all)
+}
+
+/// Draws a bar on standard error, if that is a terminal, and clears it when the last chunk is done.
+pub fn show_progress(recording: &mut Recording) {
+    let (start, total) = (Instant::now(), recording.headers().map(|header| header.size).sum());
+    let style = ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}").expect("the template is valid");
+    let bar = ProgressBar::with_draw_target(Some(total), ProgressDrawTarget::hidden()).with_style(style);
+    recording.on_progress(move |bytes| {
+        if bar.is_hidden() && start.elapsed() > PATIENCE {
+            bar.set_draw_target(ProgressDrawTarget::stderr());
+        }
+        bar.inc(bytes);
+        if bar.position() >= total {
+            bar.finish_and_clear();
+        }
+    });
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters (a LIST has commas between names, which may hold * and ?)")]
+pub struct TypeFilters {
+    /// Only these event types, by their full or simple names
+    #[arg(long, value_name = "LIST", visible_alias = "include-events")]
+    events: Option<String>,
+    /// Only event types in these categories
+    #[arg(long, value_name = "LIST", visible_alias = "include-categories")]
+    categories: Option<String>,
+    /// Not these event types
+    #[arg(long, value_name = "LIST")]
+    exclude_events: Option<String>,
+    /// Not event types in these categories
+    #[arg(long, value_name = "LIST")]
+    exclude_categories: Option<String>,
+}
+
+fn condition(list: &Option<String>, kind: fn(Patterns) -> Condition, must_hold: bool) -> Option<(Condition, bool)> {
+    Some((kind(Patterns(list.clone()?)), must_hold))
+}
+
+impl TypeFilters {
+    /// A list that matches no type is probably misspelt, so it is mentioned.
+    pub fn filter(&self, recording: &Recording) -> Filter {
+        let lists = [
+            (&self.events, Condition::Events as fn(_) -> _, true),
+            (&self.categories, Condition::Categories, true),
+            (&self.exclude_events, Condition::Events, false),
+            (&self.exclude_categories, Condition::Categories, false),
+        ];
+        let checked = lists.into_iter().filter_map(|(list, kind, must_hold)| {
+            let (condition, must_hold) = condition(list, kind, must_hold)?;
+            let is_met = recording.chunks().flatten().any(|chunk| {
+                let types = chunk.metadata().types().iter();
+                types
+                    .filter(|known| known.is_event())
+                    .any(|known| condition.holds_for(chunk.metadata(), known) == Some(true))
+            });
+            if !is_met {
+                eprintln!("tailcone: no event type matches {}", Plain(list.as_deref()?));
+            }
+            Some((condition, must_hold))
+        });
+        Filter(checked.collect())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Filters {
+    #[command(flatten)]
+    types: TypeFilters,
+    /// Only threads with these names
+    #[arg(long, value_name = "LIST", visible_alias = "include-threads")]
+    threads: Option<String>,
+    /// Not threads with these names
+    #[arg(long, value_name = "LIST")]
+    exclude_threads: Option<String>,
+    /// Only processes with these names or ids
+    #[arg(long, value_name = "LIST")]
+    processes: Option<String>,
+    /// Only from this time on: 90s after the start, -5m before the end, or 2027-01-01T09:30:00Z
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    from: Option<String>,
+    /// Only up to this time
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    to: Option<String>,
+}
+
+impl Filters {
+    pub fn filter(&self, recording: &Recording) -> Result<Filter, Failure> {
+        let Filter(mut all) = self.types.filter(recording);
+        all.extend(condition(&self.threads, Condition::Threads, true));
+        all.extend(condition(&self.exclude_threads, Condition::Threads, false));
+        all.extend(condition(&self.processes, Condition::Processes, true));
+        for (text, kind) in [(&self.from, Condition::From as fn(_) -> _), (&self.to, Condition::To)] {
+            let Some(text) = text else { continue };
+            let problem = || failure(format!("{text:?} is not a time such as 90s, -5m or 2027-01-01T09:30:00Z"));
+            all.push((kind(tailcone_view::parse_time(text, recording).ok_or_else(problem)?), true));
+        }
+        Ok(Filter(all))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Input {
+    /// Recordings, read as one: files, packed or not, a JVM's repository folder, or - for standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+impl Input {
+    /// Has `write` read the input and write to standard output, as it goes if `streams`.
+    pub fn read<E: std::error::Error>(
+        &self,
+        streams: bool,
+        write: impl FnOnce(&Recording, &Filter, &mut BufWriter<StdoutLock>) -> Result<(), E>,
+    ) -> Outcome {
+        let (mut recording, mut out) = (open(&self.files)?, BufWriter::new(std::io::stdout().lock()));
+        if !(streams && out.get_ref().is_terminal()) {
+            show_progress(&mut recording);
+        }
+        write(&recording, &self.filters.filter(&recording)?, &mut out)?;
+        out.flush()?;
+        Ok(0)
+    }
+}

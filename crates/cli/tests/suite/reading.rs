@@ -1,0 +1,190 @@
+//! Queries, filters, and files as people really have them.
+
+use std::fs;
+use std::process::{Output, Stdio};
+
+use tailcone_jfr::write::{Datum, EventSpec, FieldSpec, Writer};
+
+use crate::support::{Scene, TAILCONE, assert_contains, stdout_of};
+
+const SECOND: i64 = 1_000_000_000;
+
+/// One chunk of 100 orders, one a second, of sizes 1 to 100. The even ones are on another thread and process.
+fn orders() -> Vec<u8> {
+    let mut writer = Writer::new(Vec::new(), 1_700_000_000 * SECOND);
+    let fields = [FieldSpec::new("size", "long").bytes(), FieldSpec::string("customer")];
+    let order =
+        writer.declare_event(fields.into_iter().fold(EventSpec::new("shop.Order").thread(), EventSpec::field)).unwrap();
+    let threads = [("even", "till (pid 7)"), ("odd", "shop (pid 8)")].map(|(thread, process)| {
+        let group = writer.thread_group(process).unwrap();
+        writer.thread(None, thread, thread.len() as _, Some(group)).unwrap()
+    });
+    for size in 1..=100 {
+        let customer =
+            Datum::Str(if size > 90 { "=cmd()\x1b[2J" } else { "a customer whose name is far too long to fit" });
+        writer
+            .event(order, size * SECOND, &[Datum::Ref(threads[size as usize % 2]), Datum::Int(size), customer])
+            .unwrap();
+    }
+    writer.finish().unwrap()
+}
+
+fn scene() -> Scene {
+    let scene = Scene::new();
+    fs::write(scene.path("orders.jfr"), orders()).unwrap();
+    scene
+}
+
+fn shell(scene: &Scene, script: &str) -> Output {
+    scene.command("sh").args(["-c", &format!("tailcone() {{ {TAILCONE} \"$@\"; }}; {script}")]).output().unwrap()
+}
+
+#[track_caller]
+fn answer(scene: &Scene, script: &str) -> String {
+    let output = shell(scene, script);
+    assert!(output.status.success() && output.stderr.is_empty(), "{script}: {output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+const COUNT: &str = "tailcone view Order --select count --csv";
+
+#[test]
+fn a_query_filters_groups_and_aggregates() {
+    let scene = scene();
+    let query = "tailcone view Order --where 'size>10' --group-by eventThread --select 'count,sum(size),min(size),max(size),p50(size)'";
+    assert_eq!(
+        answer(&scene, &format!("{query} --sort=-'sum(size)' --csv orders.jfr orders.jfr")),
+        "eventThread,count,sum(size),min(size),max(size),p50(size)\neven,90,5040,12,100,56\nodd,90,4950,11,99,55\n"
+    );
+    let json: serde_json::Value = serde_json::from_str(&answer(&scene, &format!("{query} --json orders.jfr"))).unwrap();
+    assert_eq!(json[0]["sum(size)"], 2520);
+    for (filter, count) in [
+        ("--from 10s --to=-10s", 80),
+        ("--from 2023-11-14T22:14:51Z", 10),
+        ("--threads 'o*'", 50),
+        ("--processes 7 --exclude-threads odd", 50),
+        ("--processes shop --where 'customer==*'", 5),
+    ] {
+        assert_eq!(answer(&scene, &format!("{COUNT} {filter} orders.jfr")), format!("count\n{count}\n"), "{filter}");
+    }
+    assert_contains(&answer(&scene, "tailcone summary --threads odd orders.jfr"), " shop.Order         50 ");
+    let lines = answer(&scene, "tailcone print --jsonl --threads odd orders.jfr");
+    let size = |line| serde_json::from_str::<serde_json::Value>(line).unwrap()["values"]["size"].as_i64().unwrap();
+    assert_eq!(lines.lines().map(size).sum::<i64>(), 2500);
+}
+
+#[test]
+fn tables_fit_and_recorded_text_stays_text() {
+    let scene = scene();
+    let table = answer(&scene, "tailcone view Order --width 50 orders.jfr");
+    assert!(table.lines().all(|line| line.chars().count() <= 50) && table.contains("a customer whos..."), "{table}");
+    assert_contains(&answer(&scene, "tailcone view Order --csv orders.jfr"), ",'=cmd()");
+    for command in ["view Order", "view Order --csv", "view Order --json", "print", "print --xml", "print --json"] {
+        assert!(!answer(&scene, &format!("tailcone {command} orders.jfr")).contains('\x1b'), "{command}");
+    }
+}
+
+#[test]
+fn our_own_views_and_the_allocation_views_work_on_a_native_recording() {
+    let scene = Scene::new();
+    let run = scene.run(&[], scene.build("holder.c", &[]), &["exit", "0"]);
+    let view = |name: &str| stdout_of(scene.command(TAILCONE).args(["view", name]).arg(&run.file));
+    for (name, part) in [
+        ("live-memory", "48.0 MB"),
+        ("allocation-failures", "holder.greedy()"),
+        ("logs", "Failed allocations"),
+        ("allocation-by-site", "holder.cache()"),
+        ("native-libraries", "libc.so.6"),
+        ("active-settings", "10000/s"),
+    ] {
+        assert_contains(&view(name), part);
+    }
+    assert!(tailcone_view::view_names().iter().all(|name| !view(name).is_empty()));
+}
+
+#[test]
+#[ignore = "needs zip and lz4"]
+fn packed_files_pipes_and_folders_just_open() {
+    let scene = scene();
+    answer(
+        &scene,
+        "gzip -c orders.jfr >gz.jfr; lz4 -qc orders.jfr >l; cat l l >lz.bin; zip -q z.zip l orders.jfr; mkdir repository",
+    );
+    answer(&scene, "cp orders.jfr repository/1.jfr; cp orders.jfr repository/2.jfr; touch repository/notes.txt");
+    for (input, count) in [("gz.jfr", 100), ("lz.bin", 200), ("z.zip", 100), ("repository", 200), ("- <gz.jfr", 100)] {
+        assert_eq!(answer(&scene, &format!("{COUNT} {input}")), format!("count\n{count}\n"), "{input}");
+    }
+    assert_eq!(answer(&scene, &format!("cat gz.jfr gz.jfr | {COUNT} -")), "count\n200\n");
+}
+
+#[test]
+fn a_file_that_is_cut_short_or_unfinished_gives_what_it_can_and_says_so() {
+    let (scene, whole) = (scene(), orders());
+    let mut unfinished = [&whole[..], b"events after the last flush"].concat();
+    unfinished[64] = 3;
+    for (bytes, loss) in [([&whole[..], &whole[..500]].concat(), "cut short"), (unfinished, "never finished")] {
+        fs::write(scene.path("part.jfr"), bytes).unwrap();
+        let output = shell(&scene, &format!("{COUNT} part.jfr"));
+        assert_eq!((output.status.code(), &output.stdout[..]), (Some(0), &b"count\n100\n"[..]));
+        assert_contains(&String::from_utf8_lossy(&output.stderr), loss);
+    }
+}
+
+#[test]
+fn what_cannot_be_read_or_asked_gets_one_line_with_the_cause() {
+    let scene = scene();
+    fs::write(scene.path("old.jfr"), [&b"FLR\0\0\0\0\x09"[..], &[0; 100]].concat()).unwrap();
+    answer(&scene, "touch empty.jfr; echo hello >text.jfr; head -c 100000000 /dev/zero | gzip >bomb.jfr");
+    for (command, cause) in [
+        ("summary old.jfr", "format 0.9"),
+        ("summary empty.jfr", "is empty"),
+        ("print text.jfr", "not a JFR recording"),
+        ("summary bomb.jfr", "unpacks to more than"),
+        ("view gc-pause orders.jfr", "did you mean gc-pauses?"),
+        (
+            "view Order --group-by client orders.jfr",
+            "no field client there; it has startTime, eventThread, size, customer",
+        ),
+        ("view Order --select 'mode(size)' orders.jfr", "no function mode"),
+        ("view Order --where 'size>big' orders.jfr", "not a number"),
+        ("print --from noon orders.jfr", "not a time"),
+        ("scrub orders.jfr ./orders.jfr", "would replace"),
+    ] {
+        let output = shell(&scene, &format!("tailcone {command}"));
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.code() == Some(1) && said.lines().count() == 1 && said.contains(cause),
+            "{command}: {said}"
+        );
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_a_quiet_end() {
+    let scene = scene();
+    let mut command = scene.command(TAILCONE);
+    let mut child =
+        command.arg("print").args(["orders.jfr"; 100]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert!(output.stderr.is_empty() && output.status.code().is_none(), "{output:?}");
+}
+
+#[test]
+fn no_damage_makes_a_command_panic() {
+    use tailcone_view::{Filter, Layout, Request};
+    let (whole, filter, mut readable) = (orders(), Filter::default(), 0);
+    for (position, byte) in (0..whole.len()).step_by(7).chain(0..68).zip([0, 1, 0x7f, 0x80, 0xff].into_iter().cycle()) {
+        let mut bytes = whole.clone();
+        bytes[position] = byte;
+        let Ok(recording) = tailcone_jfr::Recording::from_bytes(bytes) else { continue };
+        let out = &mut std::io::sink();
+        readable += usize::from(tailcone_view::summarize(&recording, &filter, out).is_ok());
+        _ = (tailcone_view::declare(&recording, &filter, out), tailcone_view::scrub(&recording, &filter, out));
+        _ = [Layout::Text, Layout::Json, Layout::Xml]
+            .map(|layout| tailcone_view::print(&recording, &filter, layout, 5, out));
+        _ = tailcone_view::query(&recording, &filter, &Request { name: "*".into(), ..Request::default() })
+            .map(|table| table.write(tailcone_view::Style::Text { width: Some(40), cuts_start: true }, out));
+    }
+    assert!(readable > 100);
+}

@@ -1,0 +1,277 @@
+//! One engine that scans, filters, groups and aggregates. The named views are declarations for it.
+
+mod cell;
+mod scan;
+mod table;
+mod tally;
+mod views;
+
+use tailcone_jfr::Recording;
+use tailcone_jfr::metadata::{Metadata, Type, Unit};
+
+use crate::commands::filter::Patterns;
+use crate::{Condition, Filter};
+use cell::{Cell, FRAME_STEPS, Real};
+pub use table::{Style, Table};
+use tally::Function;
+pub use views::view_names;
+
+/// Why there is no table.
+#[derive(Debug, thiserror::Error)]
+pub enum QueryError {
+    /// The request makes no sense, at all or for this recording.
+    #[error("{0}")]
+    Invalid(String),
+    /// The recording cannot be read.
+    #[error(transparent)]
+    Read(#[from] tailcone_jfr::Error),
+}
+
+/// Names with dots between them, the first of which may be alternatives with `|` between them.
+#[derive(Clone, Debug)]
+struct Path {
+    fields: Vec<String>,
+    steps: Vec<String>,
+}
+
+impl Path {
+    fn parse(text: &str) -> Self {
+        let mut parts = text.trim().split('.').map(String::from);
+        Self { fields: parts.next().unwrap_or_default().split('|').map(Into::into).collect(), steps: parts.collect() }
+    }
+
+    /// The first name that `declared` lacks, and the names that would do there.
+    fn fault<'a>(&self, metadata: &'a Metadata, mut declared: &'a Type) -> Option<(String, Vec<String>)> {
+        for step in self.fields.iter().take(1).chain(&self.steps).filter(|_| self.fields[0] != "eventType") {
+            let is_stack = declared.name.ends_with(".StackTrace");
+            let name = if is_stack && FRAME_STEPS.contains(&step.as_str()) { "frames" } else { step };
+            let Some(field) = declared.fields.iter().find(|field| field.name == name) else {
+                let known = declared.fields.iter().map(|field| field.name.as_str());
+                return Some((
+                    step.clone(),
+                    known.chain(FRAME_STEPS.into_iter().filter(|_| is_stack)).map(Into::into).collect(),
+                ));
+            };
+            declared = &metadata.types()[field.type_index];
+        }
+        None
+    }
+}
+
+/// `FIELD=PATTERNS`, `FIELD!=PATTERNS`, `FIELD<NUMBER` or `FIELD>NUMBER`.
+#[derive(Clone, Debug)]
+struct Test {
+    path: Path,
+    operator: &'static str,
+    patterns: Patterns,
+    /// In bytes or nanoseconds, if it has a unit.
+    number: Option<f64>,
+}
+
+impl Test {
+    fn parse(text: &str) -> Result<Self, QueryError> {
+        let found =
+            ["!=", "<=", ">=", "=", "<", ">"].into_iter().filter_map(|operator| Some((text.find(operator)?, operator)));
+        let (at, operator) =
+            found.min_by_key(|&(at, _)| at).ok_or_else(|| invalid(format!("{text:?} has no =, !=, < or >")))?;
+        let value = text[at + operator.len()..].trim();
+        let number = crate::commands::amounts::parse_amount(value);
+        if number.is_none() && operator.contains(['<', '>']) {
+            return Err(invalid(format!("{value:?} is not a number, or an amount such as 20ms, 4kB or 50%")));
+        }
+        Ok(Self { path: Path::parse(&text[..at]), operator, patterns: Patterns(value.into()), number })
+    }
+
+    fn holds(&self, cell: &Cell) -> bool {
+        let order = cell.as_f64().zip(self.number).and_then(|(found, wanted)| found.partial_cmp(&wanted));
+        let is_equal = || {
+            order.map_or_else(
+                || self.patterns.matches(&cell.exact(Unit::None).unwrap_or_default()),
+                |order| order.is_eq(),
+            )
+        };
+        match self.operator {
+            "=" => is_equal(),
+            "!=" => !is_equal(),
+            _ => order.is_some_and(|order| self.operator.contains(["<", "=", ">"][(order as i8 + 1) as usize])),
+        }
+    }
+}
+
+/// `PATH`, `count` or `FUNCTION(PATH)`, and perhaps ` if TEST`.
+#[derive(Clone, Debug)]
+struct Column {
+    label: String,
+    function: Option<Function>,
+    path: Option<Path>,
+    test: Option<Test>,
+}
+
+impl Column {
+    fn parse(label: &str, text: &str) -> Result<Self, QueryError> {
+        let (text, test) = text.split_once(" if ").map_or((text, None), |(text, test)| (text, Some(test)));
+        let (name, path) = match text.trim().strip_suffix(')').and_then(|call| call.split_once('(')) {
+            Some((name, path)) => (Some(name), Some(path).filter(|path| !["", "*"].contains(path))),
+            None if ["count", "share"].contains(&text.trim()) => (Some(text.trim()), None),
+            None => (None, Some(text)),
+        };
+        let unknown = |name| invalid(format!("there is no function {name}; expected {}", Function::NAMES));
+        let function =
+            name.map(|name| Function::parse(&name.to_lowercase()).ok_or_else(|| unknown(name))).transpose()?;
+        Ok(Self {
+            label: label.trim().into(),
+            function,
+            path: path.map(Path::parse),
+            test: test.map(Test::parse).transpose()?,
+        })
+    }
+}
+
+fn invalid(problem: String) -> QueryError {
+    QueryError::Invalid(problem)
+}
+
+#[derive(Clone, Debug, Default)]
+struct Query {
+    title: String,
+    /// Lists of event types. The first that has any event is used.
+    sources: Vec<Condition>,
+    tests: Vec<Test>,
+    groups: Vec<Path>,
+    columns: Vec<Column>,
+    /// A column, and whether its largest comes first.
+    order: Option<(usize, bool)>,
+    limit: Option<usize>,
+    /// Whether groups with no event at the very last time are left out.
+    only_latest: bool,
+}
+
+/// What a user asks for. Each part that is given changes or adds to the view's own.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// A view or an event type.
+    pub name: String,
+    /// Tests that each event must pass.
+    pub tests: Vec<String>,
+    /// Paths to group by.
+    pub groups: Vec<String>,
+    /// Columns.
+    pub columns: Vec<String>,
+    /// The column to sort by, after a `-` for the largest first.
+    pub order: Option<String>,
+    /// The most rows.
+    pub limit: Option<usize>,
+}
+
+impl Query {
+    fn is_listing(&self) -> bool {
+        self.groups.is_empty() && self.columns.iter().all(|column| column.function.is_none())
+    }
+
+    fn paths(&self) -> impl Iterator<Item = &Path> {
+        let tests = self.tests.iter().chain(self.columns.iter().flat_map(|column| &column.test));
+        self.groups
+            .iter()
+            .chain(self.columns.iter().flat_map(|column| &column.path))
+            .chain(tests.map(|test| &test.path))
+    }
+
+    /// Checks a query of an event type against the recording, and gives it columns if it has none.
+    fn complete(&mut self, recording: &Recording, name: &str) -> Result<(), QueryError> {
+        let mut known = view_names();
+        for chunk in recording.chunks() {
+            let chunk = chunk?;
+            let (metadata, events) =
+                (chunk.metadata(), chunk.metadata().types().iter().filter(|declared| declared.is_event()));
+            let types: Vec<_> =
+                events.clone().filter(|declared| self.sources[0].holds_for(metadata, declared) == Some(true)).collect();
+            let Some(first) = types.first() else {
+                known.extend(events.map(|declared| crate::commands::names::simple(&declared.name).into()));
+                continue;
+            };
+            if self.columns.is_empty() {
+                self.columns = first
+                    .fields
+                    .iter()
+                    .map(|field| Column::parse(&field.name, &field.name))
+                    .collect::<Result<_, _>>()?;
+                return Ok(());
+            }
+            let mut unknown =
+                self.paths().filter(|path| types.iter().all(|declared| path.fault(metadata, declared).is_some()));
+            return unknown.find_map(|path| path.fault(metadata, first)).map_or(Ok(()), |(wrong, known)| {
+                Err(invalid(format!("{name} has no field {wrong} there; it has {}", known.join(", "))))
+            });
+        }
+        let nearest =
+            known.iter().min_by_key(|known| strsim::damerau_levenshtein(&known.to_lowercase(), &name.to_lowercase()));
+        Err(invalid(format!(
+            "there is no view or event type {name}; did you mean {}?",
+            nearest.map_or("", String::as_str)
+        )))
+    }
+
+    fn of(request: &Request, recording: &Recording) -> Result<Self, QueryError> {
+        let view = views::named(&request.name).transpose()?;
+        let (is_view, source) = (view.is_some(), Condition::Events(Patterns(request.name.clone())));
+        let mut query = view.unwrap_or(Self { title: request.name.clone(), sources: vec![source], ..Self::default() });
+        for test in &request.tests {
+            query.tests.push(Test::parse(test)?);
+        }
+        if !request.groups.is_empty() || !request.columns.is_empty() {
+            let values = if request.columns.is_empty() { &["count".into()] } else { &request.columns[..] };
+            query.groups = request.groups.iter().map(|path| Path::parse(path)).collect();
+            query.columns =
+                request.groups.iter().chain(values).map(|text| Column::parse(text, text)).collect::<Result<_, _>>()?;
+            query.order = (!query.groups.is_empty()).then_some((query.groups.len(), true));
+        }
+        if !is_view {
+            query.complete(recording, &request.name)?;
+        }
+        if let Some(order) = &request.order {
+            let labels: Vec<_> = query.columns.iter().map(|column| column.label.as_str()).collect();
+            let column = labels.iter().position(|label| label.eq_ignore_ascii_case(order.trim_start_matches('-')));
+            let unknown = || invalid(format!("there is no column {order} to sort by; there are {}", labels.join(", ")));
+            query.order = Some((column.ok_or_else(unknown)?, order.starts_with('-')));
+        }
+        query.limit = request.limit.or(query.limit);
+        Ok(query)
+    }
+
+    /// Sorts rows and keeps those within the limit. Equal ones go by their other cells, so that the result is always the same.
+    fn keep_top(&self, rows: &mut Vec<Vec<Cell>>) {
+        match self.order {
+            Some((column, true)) => {
+                rows.sort_by(|one, other| other[column].cmp(&one[column]).then_with(|| one.cmp(other)))
+            }
+            Some((column, false)) => {
+                rows.sort_by(|one, other| one[column].cmp(&other[column]).then_with(|| one.cmp(other)))
+            }
+            None => rows.sort(),
+        }
+        rows.truncate(self.limit.unwrap_or(usize::MAX));
+    }
+}
+
+/// Answers a request in one pass over the recording.
+pub fn query(recording: &Recording, filter: &Filter, request: &Request) -> Result<Table, QueryError> {
+    let query = Query::of(request, recording)?;
+    let (mut rows, mut units, utc_offset) = scan::scan(recording, filter, &query)?;
+    for (index, column) in query.columns.iter().enumerate() {
+        units[index] = match (column.function, units[index]) {
+            (Some(Function::Count | Function::Unique), _) => Unit::None,
+            (Some(Function::Range), Unit::TimeInTicks | Unit::TimeInMillis) => Unit::Span(1),
+            (Some(Function::Share), _) => {
+                let total: f64 = rows.iter().filter_map(|row| row[index].as_f64()).sum();
+                let share = |part: f64| Cell::Real(Real(if total == 0.0 { 0.0 } else { part / total }));
+                rows.iter_mut().for_each(|row| row[index] = row[index].as_f64().map_or(Cell::Missing, share));
+                Unit::Percentage
+            }
+            (_, unit) => unit,
+        };
+    }
+    query.keep_top(&mut rows);
+    let is_form = query.groups.is_empty() && !query.is_listing();
+    let labels = query.columns.into_iter().map(|column| column.label).collect();
+    Ok(Table { title: query.title, labels, units, rows, is_form, utc_offset })
+}
