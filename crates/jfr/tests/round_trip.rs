@@ -102,3 +102,29 @@ fn a_refused_event_leaves_the_file_whole() -> Result<()> {
     assert_eq!(read(writer.finish()?)?.iter().map(|row| row.long).collect::<Vec<_>>(), [7]);
     Ok(())
 }
+
+tailcone_jfr::event! {
+    #[derive(Debug, PartialEq)]
+    struct Typed = "test.Typed" {
+        time: std::time::SystemTime = "startTime",
+        size: u16 = "size",
+        text: Option<String> = "text",
+        absent: Option<bool> = "absent",
+    }
+}
+
+#[test]
+fn events_are_read_into_structs_or_refused_by_field() -> Result<()> {
+    let mut writer = Writer::new(Vec::new(), ORIGIN);
+    let spec = EventSpec::new("test.Typed").field(FieldSpec::string("text")).field(FieldSpec::new("size", "long"));
+    let event = writer.declare_event(spec)?;
+    writer.event(event, 5, &[Datum::Str("seven"), Datum::Int(7)])?;
+    writer.event(event, 6, &[Datum::Null, Datum::Int(1 << 16)])?;
+    Recording::from_bytes(writer.finish()?)?.each_chunk(|chunk| {
+        let mut events = chunk.read::<Typed>();
+        let time = std::time::UNIX_EPOCH + std::time::Duration::from_nanos(ORIGIN as u64 + 5);
+        assert_eq!(events.next().transpose()?, Some(Typed { time, size: 7, text: Some("seven".into()), absent: None }));
+        assert!(matches!(events.next(), Some(Err(Error::Field { field: "size", wanted: "u16", .. }))));
+        Ok(())
+    })
+}

@@ -67,7 +67,7 @@ pub struct TypeFilters {
 }
 
 fn condition(list: &Option<String>, kind: fn(Patterns) -> Condition, must_hold: bool) -> Option<(Condition, bool)> {
-    Some((kind(Patterns(list.clone()?)), must_hold))
+    Some((kind(Patterns::new(list.as_ref()?)), must_hold))
 }
 
 impl TypeFilters {

@@ -76,11 +76,22 @@ impl<'a> Chunk<'a> {
     }
 }
 
+/// Hides a chunk's lazy index, for which clippy would warn every user who keys a map by [`Reference`].
+trait Constants: Sync {
+    fn value(&self, type_index: usize, key: u64) -> Result<Value<'_>>;
+}
+
+impl Constants for Chunk<'_> {
+    fn value(&self, type_index: usize, key: u64) -> Result<Value<'_>> {
+        super::value::read_constant(self, type_index, key, 0)
+    }
+}
+
 /// A constant, such as a stack or a thread, that is not looked up until it is needed. It is cheap to group by, within
 /// one chunk.
 #[derive(Clone, Copy)]
 pub struct Reference<'a> {
-    chunk: &'a Chunk<'a>,
+    chunk: &'a dyn Constants,
     type_index: usize,
     key: u64,
 }
@@ -88,7 +99,7 @@ pub struct Reference<'a> {
 impl<'a> Reference<'a> {
     /// What it refers to.
     pub fn value(&self) -> Result<Value<'a>> {
-        super::value::read_constant(self.chunk, self.type_index, self.key, 0)
+        self.chunk.value(self.type_index, self.key)
     }
 
     /// The innermost frame, if it is a stack that has one.
@@ -100,7 +111,7 @@ impl<'a> Reference<'a> {
 impl PartialEq for Reference<'_> {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.key == other.key && self.type_index == other.type_index && std::ptr::eq(self.chunk, other.chunk)
+        self.key == other.key && self.type_index == other.type_index && std::ptr::addr_eq(self.chunk, other.chunk)
     }
 }
 

@@ -3,20 +3,22 @@
 use foldhash::HashMap;
 use tailcone_jfr::metadata::{Metadata, Type};
 use tailcone_jfr::{Chunk, Event, Result, Value};
+use wildmatch::WildMatch;
 
 use crate::commands::names;
 
 /// A comma-separated list of names, in which `*` and `?` are wildcards.
 #[derive(Clone, Debug)]
-pub struct Patterns(pub String);
+pub struct Patterns(Vec<WildMatch>);
 
 impl Patterns {
-    fn items(&self) -> impl Iterator<Item = &str> {
-        self.0.split(',').map(str::trim).filter(|item| !item.is_empty())
+    /// Any text is a list.
+    pub fn new(list: &str) -> Self {
+        Self(list.split(',').map(str::trim).filter(|item| !item.is_empty()).map(WildMatch::new).collect())
     }
 
     pub(crate) fn matches(&self, text: &str) -> bool {
-        self.items().any(|pattern| wildmatch::WildMatch::new(pattern).matches(text))
+        self.0.iter().any(|pattern| pattern.matches(text))
     }
 }
 
@@ -45,14 +47,14 @@ impl Condition {
         };
         Some(match self {
             Self::Events(wanted) => wanted.matches(&declared.name) || wanted.matches(names::simple(&declared.name)),
-            Self::Categories(wanted) => {
-                metadata.annotation(&declared.annotations, "Category").unwrap_or_default().iter().any(
-                    |(_, category)| {
-                        wanted.matches(category)
-                            || category.contains(' ') && wanted.items().any(|item| item == capitals(category))
-                    },
-                )
-            }
+            Self::Categories(wanted) => metadata
+                .annotation(&declared.annotations, "Category")
+                .unwrap_or_default()
+                .iter()
+                .any(|(_, category)| {
+                    wanted.matches(category)
+                        || category.contains(' ') && wanted.0.iter().any(|item| item.pattern() == capitals(category))
+                }),
             _ => return None,
         })
     }

@@ -47,7 +47,7 @@ struct Printer<'a> {
     open: Vec<(usize, Option<u64>)>,
     /// How many cycles have been broken. Text in which one was depends on where it stands.
     cycles: u64,
-    /// The text of constants, by type, key and indent.
+    /// Text by its type or field, its bits and its indent.
     remembered: HashMap<(usize, u64, usize), Box<str>>,
     remembered_bytes: usize,
 }
@@ -80,20 +80,27 @@ impl<'a> Printer<'a> {
 
     /// Writes a struct with `write`, unless its text is known.
     fn structure(&mut self, object: Object<'a>, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        let key = object.key().map(|key| (object.type_index(), key, self.indent));
         if self.open.len() > MAX_DEPTH || self.out.len() > MAX_EVENT_BYTES {
             return Err(Error::Damaged("an event nests deeper than 1,000 levels, or prints as more than 256 MiB"));
         }
+        self.remember(object.key().map(|key| (std::ptr::from_ref(object.declared()).addr(), key)), |this| {
+            this.open.push((object.type_index(), object.key()));
+            write(this).inspect(|()| _ = this.open.pop())
+        })
+    }
+
+    /// Has `write` write the value of a type or a field, given as its address and its bits, unless that text is known.
+    #[inline]
+    fn remember(&mut self, value: Option<(usize, u64)>, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let key = value.map(|(owner, bits)| (owner, bits, self.indent));
         if let Some(text) = key.and_then(|key| self.remembered.get(&key)) {
             self.out.push_str(text);
             return Ok(());
         }
         let (start, cycles) = (self.out.len(), self.cycles);
-        self.open.push((object.type_index(), object.key()));
         write(self)?;
-        self.open.pop();
         if let Some(key) = key.filter(|_| self.cycles == cycles) {
-            self.remembered_bytes += self.out.len() - start;
+            self.remembered_bytes += self.out.len() - start + size_of_val(&key) * 2;
             if self.remembered_bytes > MAX_REMEMBERED_BYTES {
                 (self.remembered, self.remembered_bytes) = Default::default();
             }

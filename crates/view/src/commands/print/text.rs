@@ -149,26 +149,45 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
+    /// Writes one of an event's own fields. Most of their lines come again and again.
+    fn text_line(&mut self, event: Event<'a>, slot: Slot<'a>) -> Result<()> {
+        let (field, types) = (slot.field(), self.chunk.metadata().types());
+        if types[field.type_index].name.ends_with(".OldObject") && slot.value()?.as_object().is_some() {
+            self.text_name("", field);
+            let (object, length) = (slot.value()?, event.get("arrayElements")?.as_i64());
+            return self.text_block([" [", "]\n"], |this| this.text_chain(object, length));
+        }
+        let bits = match (field.unit(), self.layout) {
+            (Unit::TimeInTicks, Layout::Text) => match slot.measured()? {
+                Value::Time(nanos) => i64::try_from(nanos).ok().map(|nanos| nanos.div_euclid(1_000_000) as u64),
+                _ => None,
+            },
+            (Unit::TimeInTicks | Unit::SpanInTicks, _) => slot.bits().filter(|&bits| bits == 0),
+            _ => slot.bits(),
+        };
+        self.remember(bits.map(|bits| (std::ptr::from_ref(field).addr(), bits)), |this| {
+            match (field.name.as_str(), slot.value()?) {
+                ("duration", Value::Int(0)) | ("eventThread" | "stackTrace", Value::Null) => Ok(()),
+                ("stackTrace", Value::Object(stack)) => {
+                    this.begin_line(&["stackTrace = "]);
+                    this.text_block(["[", "]\n"], |this| this.text_stack(stack))
+                }
+                _ => this.text_field("", slot),
+            }
+        })
+    }
+
     fn text_fields(&mut self, event: Event<'a>) -> Result<()> {
         let (mut thread, mut stack) = (None, None);
         for slot in event.slots() {
             let slot = slot?;
-            match (slot.field().name.as_str(), slot.value()?) {
-                ("duration", Value::Int(0)) => {}
-                ("eventThread", value) => thread = value.as_object().map(|_| slot),
-                ("stackTrace", value) => stack = value.as_object(),
-                (_, Value::Object(object)) if names::kind(&object) == "OldObject" => {
-                    self.text_name("", slot.field());
-                    let length = event.get("arrayElements")?.as_i64();
-                    self.text_block([" [", "]\n"], |this| this.text_chain(Value::Object(object), length))?;
-                }
-                _ => self.text_field("", slot)?,
+            match slot.field().name.as_str() {
+                "eventThread" => thread = Some(slot),
+                "stackTrace" => stack = Some(slot),
+                _ => self.text_line(event, slot)?,
             }
         }
-        thread.map_or(Ok(()), |thread| self.text_field("", thread))?;
-        let Some(stack) = stack else { return Ok(()) };
-        self.begin_line(&["stackTrace = "]);
-        self.text_block(["[", "]\n"], |this| this.structure(stack, |this| this.text_stack(stack)))
+        thread.into_iter().chain(stack).try_for_each(|slot| self.text_line(event, slot))
     }
 
     pub(super) fn text_event(&mut self, event: Event<'a>, contexts: &[Event<'a>]) -> Result<()> {

@@ -1,6 +1,7 @@
 //! One engine that scans, filters, groups and aggregates. The named views are declarations for it.
 
 mod cell;
+mod reader;
 mod scan;
 mod table;
 mod tally;
@@ -79,7 +80,7 @@ impl Test {
         if number.is_none() && operator.contains(['<', '>']) {
             return Err(invalid(format!("{value:?} is not a number, or an amount such as 20ms, 4kB or 50%")));
         }
-        Ok(Self { path: Path::parse(&text[..at]), operator, patterns: Patterns(value.into()), number })
+        Ok(Self { path: Path::parse(&text[..at]), operator, patterns: Patterns::new(value), number })
     }
 
     fn holds(&self, cell: &Cell) -> bool {
@@ -116,6 +117,10 @@ impl Column {
             None => (None, Some(text)),
         };
         let unknown = |name| invalid(format!("there is no function {name}; expected {}", Function::NAMES));
+        let is_bare = |name: &&str| path.is_none() && !["count", "share"].contains(&name.to_lowercase().as_str());
+        if let Some(name) = name.filter(is_bare) {
+            return Err(invalid(format!("{name} needs a field, as in {name}(duration)")));
+        }
         let function =
             name.map(|name| Function::parse(&name.to_lowercase()).ok_or_else(|| unknown(name))).transpose()?;
         Ok(Self {
@@ -213,7 +218,7 @@ impl Query {
 
     fn of(request: &Request, recording: &Recording) -> Result<Self, QueryError> {
         let view = views::named(&request.name).transpose()?;
-        let (is_view, source) = (view.is_some(), Condition::Events(Patterns(request.name.clone())));
+        let (is_view, source) = (view.is_some(), Condition::Events(Patterns::new(&request.name)));
         let mut query = view.unwrap_or(Self { title: request.name.clone(), sources: vec![source], ..Self::default() });
         for test in &request.tests {
             query.tests.push(Test::parse(test)?);

@@ -25,6 +25,10 @@ pub enum Function {
 impl Function {
     pub const NAMES: &str = "count, sum, share, avg, min, max, range, median, p90 and so on, unique, first or last";
 
+    pub fn takes_wholes(self) -> bool {
+        matches!(self, Self::Count | Self::Share | Self::Sum | Self::Mean | Self::Min | Self::Max)
+    }
+
     pub fn parse(name: &str) -> Option<Self> {
         Some(match name {
             "count" => Self::Count,
@@ -62,10 +66,15 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// For a count, a sum or a mean.
+    /// The same as [`add`](Self::add), and quicker, for a function that [takes wholes](Function::takes_wholes).
     #[inline(always)]
-    pub fn add_whole(&mut self, whole: i128) {
-        (self.count, self.whole_sum) = (self.count + 1, self.whole_sum.saturating_add(whole));
+    pub fn add_whole(&mut self, function: Function, whole: i128) {
+        match (function, &self.best) {
+            (Function::Min, Some((_, Cell::Whole(best)))) if whole >= *best => {}
+            (Function::Max, Some((_, Cell::Whole(best)))) if whole <= *best => {}
+            (Function::Min | Function::Max, _) => self.add(function, Cell::Whole(whole), 0),
+            _ => (self.count, self.whole_sum) = (self.count + 1, self.whole_sum.saturating_add(whole)),
+        }
     }
 
     /// `time` is needed only for the first and the last.
@@ -73,7 +82,9 @@ impl Tally {
         match (function, cell) {
             (Function::Count, _) => self.count += 1,
             (_, Cell::Missing) => {}
-            (Function::Sum | Function::Share | Function::Mean, Cell::Whole(whole)) => self.add_whole(whole),
+            (Function::Sum | Function::Share | Function::Mean, Cell::Whole(whole)) => {
+                self.add_whole(Function::Sum, whole)
+            }
             (Function::Sum | Function::Share | Function::Mean, Cell::Real(Real(real))) => {
                 (self.count, self.real_sum) = (self.count + 1, Some(self.real_sum.unwrap_or(0.0) + real))
             }

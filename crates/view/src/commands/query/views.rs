@@ -36,7 +36,7 @@ pub(super) fn named(name: &str) -> Option<Result<Query, QueryError>> {
         .map(|(label, text)| Column::parse(label, text));
     Some(columns.collect::<Result<_, _>>().map(|columns| Query {
         title: view.title,
-        sources: view.from.into_iter().map(|types| Condition::Events(Patterns(types))).collect(),
+        sources: view.from.into_iter().map(|types| Condition::Events(Patterns::new(&types))).collect(),
         tests: Vec::new(),
         groups: view.group.iter().flat_map(|paths| paths.split(',')).map(Path::parse).collect(),
         columns,
