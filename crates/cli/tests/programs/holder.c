@@ -30,7 +30,7 @@ int main(int count, char **arguments) {
     greedy();
     if (is(ending, "_exit")) _exit(number);
     if (is(ending, "syscall")) syscall(SYS_exit_group, number);
-    if (is(ending, "signal")) raise(number);
+    if (is(ending, "signal")) signal(number, SIG_DFL), raise(number);
     if (is(ending, "fault")) *(volatile int *)used(NULL) = 1;
     if (is(ending, "glutton")) glutton();
     if (is(ending, "unlink")) CHECK(unlink(arguments[0]) == 0);
