@@ -15,7 +15,9 @@ pub enum Error {
     #[error("JFR format {0}.{1} is not supported; formats 1.0 to 2.1 are")]
     Version(u16, u16),
     /// The file ends inside a chunk.
-    #[error("the recording is cut short: a chunk needs {wanted} bytes and {found} are left, whose events may lack their stacks")]
+    #[error(
+        "the recording is cut short: a chunk needs {wanted} bytes and {found} are left, whose events may lack their stacks"
+    )]
     CutShort {
         /// The size that the chunk claims.
         wanted: u64,
