@@ -18,13 +18,17 @@ pub fn failure(message: String) -> Failure {
     Failure { message, status: 1 }
 }
 
+pub fn unreadable(path: &Path, problem: impl std::fmt::Display) -> Failure {
+    failure(format!("cannot read {}: {problem}", path.display()))
+}
+
 /// Opens files as one recording, and says what cannot be read of each.
 pub fn open(paths: &[PathBuf]) -> Result<Recording, Failure> {
     let from_input = || Recording::from_file(std::io::stdin().as_fd().try_clone_to_owned()?.into());
     let mut all = Recording::default();
     for path in paths {
         let opened = if path == Path::new("-") { from_input() } else { Recording::open(path) };
-        let recording = opened.map_err(|error| failure(format!("cannot read {}: {error}", path.display())))?;
+        let recording = opened.map_err(|error| unreadable(path, error))?;
         for loss in recording.losses() {
             eprintln!("tailcone: {}", Plain(&format!("reading only a part of {}: {loss}", path.display())));
         }

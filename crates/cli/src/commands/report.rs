@@ -3,7 +3,8 @@ use std::path::PathBuf;
 
 use tailcone_view::{Options, Overview};
 
-use super::{Failure, Outcome};
+use super::Outcome;
+use super::reading::{open, unreadable};
 
 /// Show how a recorded program ended, what it was doing and who held its memory
 #[derive(clap::Args)]
@@ -24,13 +25,11 @@ pub struct Report {
 
 impl Report {
     pub fn execute(self) -> Outcome {
-        let failure =
-            |problem: String| Failure { message: format!("cannot read {}: {problem}", self.file.display()), status: 1 };
         let options = Options { pid: self.pid, entries: self.max };
-        let overview = Overview::of(&super::reading::open(std::slice::from_ref(&self.file))?, options)
-            .map_err(|error| failure(error.to_string()))?;
+        let overview = Overview::of(&open(std::slice::from_ref(&self.file))?, options)
+            .map_err(|error| unreadable(&self.file, error))?;
         if let Some(pid) = self.pid.filter(|_| !overview.has_subject()) {
-            return Err(failure(format!("it has no process {pid}")));
+            return Err(unreadable(&self.file, format_args!("it has no process {pid}")));
         }
         let report = tailcone_view::Report::of(&overview);
         std::io::stdout().write_all(if self.json { report.to_json() + "\n" } else { report.to_string() }.as_bytes())?;

@@ -44,18 +44,18 @@ pub fn class(class: &Value, length: &str) -> Result<String> {
     Ok(if name.starts_with('[') { types_in(&name, length).swap_remove(0) } else { name.replace('/', ".") })
 }
 
+/// The name of a method's class, or of a loader's.
+pub fn type_of(owner: &Value) -> Result<String> {
+    Ok(text_of(&owner.get("type")?, "name")?.replace('/', "."))
+}
+
 /// As `java.util.HashMap.put(Object, Object)`.
 pub fn method(method: &Value) -> Result<String> {
     let descriptor = text_of(method, "descriptor")?;
     let parameters = descriptor.strip_prefix('(').and_then(|rest| rest.rsplit_once(')')).map_or("", |split| split.0);
     let parameters = types_in(parameters, "");
     let simple: Vec<_> = parameters.iter().filter_map(|name| name.rsplit('.').next()).collect();
-    Ok(format!(
-        "{}.{}({})",
-        text_of(&method.get("type")?, "name")?.replace('/', "."),
-        text_of(method, "name")?,
-        simple.join(", ")
-    ))
+    Ok(format!("{}.{}({})", type_of(method)?, text_of(method, "name")?, simple.join(", ")))
 }
 
 /// Its name, what kind of id it goes by, and that id.

@@ -3,15 +3,18 @@ use tailcone_jfr::{Event, Object, Result, Slot, Value};
 
 use super::contexts::is_contextual;
 use super::{Layout, MAX_DEPTH, Printer};
-use crate::commands::names::{self, text_of};
+use crate::commands::names::{self, text_of, type_of};
 use crate::commands::notation;
 use crate::commands::notation::Lines;
+
+fn line_suffix(frame: Object) -> Result<String> {
+    let line = frame.get("lineNumber")?.as_i64().filter(|&line| line >= 0);
+    Ok(line.map_or(String::new(), |line| format!(" line: {line}")))
+}
 
 /// The JDK's types that take one line.
 fn one_line(object: Object) -> Result<Option<String>> {
     let value = &Value::Object(object);
-    let type_of =
-        |loader: &Value| Ok::<_, tailcone_jfr::Error>(text_of(&loader.get("type")?, "name")?.replace('/', "."));
     Ok(Some(match names::kind(&object) {
         "Thread" => {
             let (name, kind, id) = names::thread(value)?;
@@ -26,10 +29,7 @@ fn one_line(object: Object) -> Result<Option<String>> {
         "ClassLoader" if object.get("type")?.is_missing() => "null".into(),
         "ClassLoader" => format!("{} (id = {})", type_of(value)?, object.key().unwrap_or(0) as i64),
         "Method" => names::method(value)?,
-        "StackFrame" => {
-            let line = object.get("lineNumber")?.as_i64().filter(|&line| line >= 0);
-            names::method(&object.get("method")?)? + &line.map_or(String::new(), |line| format!(" line: {line}"))
-        }
+        "StackFrame" => names::method(&object.get("method")?)? + &line_suffix(object)?,
         _ => return Ok(None),
     }))
 }
@@ -111,8 +111,7 @@ impl<'a> Printer<'a> {
             if method.get("hidden")?.as_bool() != Some(true) {
                 self.begin_line(&[]);
                 self.structure(method, |this| names::method(&Value::Object(method)).map(|name| this.recorded(&name)))?;
-                let line = frame.get("lineNumber")?.as_i64().filter(|&line| line >= 0);
-                self.put(&[&line.map_or(String::new(), |line| format!(" line: {line}")), "\n"]);
+                self.put(&[&line_suffix(frame)?, "\n"]);
                 shown += 1;
             }
         }
