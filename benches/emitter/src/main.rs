@@ -11,6 +11,8 @@ use tailcone::{Event, Log, context, emit, log};
 use tracing_subscriber::prelude::*;
 
 const ROUNDS: u64 = 10;
+static STANDARD: std::sync::Mutex<u64> = std::sync::Mutex::new(0);
+static RECORDED: tailcone::sync::Mutex<u64> = tailcone::sync::Mutex::new(0);
 static JOBS: Log = Log::new("Jobs");
 static SAMPLED: tailcone::Allocator<System> = tailcone::Allocator::new(System);
 
@@ -29,6 +31,27 @@ struct PeerOrder {
     id: u64,
     size: u64,
     customer: String,
+}
+
+fn number(index: usize) -> u64 {
+    std::env::args().nth(index).and_then(|text| text.parse().ok()).expect("a number")
+}
+
+/// Emits COUNT events, at as many millions a second as THREADS says, and prints how often the thread had to sleep.
+fn paced() {
+    let sleeps = || {
+        let status = std::fs::read_to_string("/proc/thread-self/status").unwrap_or_default();
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix("voluntary_ctxt_switches:")?.trim().parse::<u64>().ok())
+            .unwrap_or(0)
+    };
+    let (rate, start, before) = (number(2), Instant::now(), sleeps());
+    for id in 0..number(3) {
+        while id % 1000 == 0 && start.elapsed().as_micros() < (id / rate).into() {}
+        emit!(Order { id, size: id + 1, customer: "sixteen byte str" });
+    }
+    println!("sleeps {}", sleeps() - before);
 }
 
 fn cpu_nanos() -> f64 {
@@ -50,7 +73,6 @@ fn nested(depth: u32, work: &dyn Fn()) {
 
 /// The caller's figure is the median of the rounds, so the first touch of buffers is in `cpu` only.
 fn measure<Drain>(drain: Drain, work: impl Fn(u64, &str) + Sync) {
-    let number = |index| std::env::args().nth(index).and_then(|text| text.parse::<u64>().ok()).expect("a number");
     let (threads, count) = (number(2), number(3) / ROUNDS);
     let (barrier, cpu_before) = (Barrier::new(threads as usize), cpu_nanos());
     let round = |_| {
@@ -98,6 +120,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         "tailcone" => measure((), |id, customer| emit!(Order { id, size: id + 1, customer })),
         "tailcone-context" => measure((), |id, _| drop(context!("scanning", id, id + 1))),
         "tailcone-log" => measure((), |id, _| log!(JOBS, "picked job {} of {}", id, id + 1)),
+        "std-mutex" => measure((), |id, _| *black_box(&STANDARD).lock().expect("no panic") = id),
+        "tailcone-mutex" => measure((), |id, _| *black_box(&RECORDED).lock().expect("no panic") = id),
+        "tailcone-paced" => {
+            paced();
+            return Ok(());
+        }
         "system" => allocate_and_free(&System),
         "tailcone-allocator" => allocate_and_free(&SAMPLED),
         "tailcone-tracing" => {

@@ -67,8 +67,16 @@ pub mod header {
     pub const SEES_HEAP: usize = 28;
     /// How many panics there have been.
     pub const PANICS: usize = 29;
+    /// The [checksum](crate::record::checksum) of the [`MAILBOX`] while the program has yet to take that up, and else 0.
+    pub const NEWS: usize = 30;
+    /// 0 if threads cannot be asked for their stacks. Otherwise one more than the number of answers.
+    pub const ANSWERS: usize = 31;
+    /// `count << 32 | the latest's type number` of the events that call for a dump. A failed allocation has number 0.
+    pub const ALARMS: usize = 32;
+    /// Events in segments that were reused before the keeper had saved them.
+    pub const OVERWRITTEN: usize = 33;
     /// Text: the program named in the latest `exec`.
-    pub const EXEC_TARGET: usize = 32;
+    pub const EXEC_TARGET: usize = 40;
     /// Pairs of ticks and resident bytes, which the keeper writes. Unused ones are 0.
     pub const RESIDENT: usize = 128;
     /// The end of the fields above.
@@ -76,7 +84,11 @@ pub mod header {
     /// A ring of `pid << 32 | wait status`, indexed by the count at [`REAPED`].
     pub const REAPED_RING: usize = 256;
     /// The entries in that ring.
-    pub const REAPED_RING_LEN: usize = 256;
+    pub const REAPED_RING_LEN: usize = 192;
+    /// Text, up to the end of the page: changes to the settings, written from outside.
+    pub const MAILBOX: usize = 448;
+    /// The longest such text.
+    pub const MAILBOX_BYTES: usize = 8 * (super::PAGE_WORDS - MAILBOX - 1);
 }
 
 /// A block that holds a stretch of one lane's events.
@@ -87,7 +99,7 @@ pub mod segment {
     pub const USED: usize = 2;
     /// 1 once nothing more will be added.
     pub const SEALED: usize = 3;
-    /// The sequence that the keeper has copied. The only word that the program does not write.
+    /// The sequence that the keeper has copied.
     pub const SAVED: usize = 4;
     /// The lane that it continues.
     pub const LANE: usize = 5;
@@ -101,6 +113,8 @@ pub mod segment {
     pub const RECORDS: usize = 16;
     /// The size of the block.
     pub const WORDS: usize = 4096;
+    /// The lane of the keeper's own readings, which are only in the spool.
+    pub const KEEPER_LANE: u64 = u64::MAX;
 }
 
 /// A record in a [`BlockKind::Live`] block: what one stack holds.

@@ -6,6 +6,7 @@
 
 #![cfg_attr(not(feature = "read"), no_std)]
 
+pub mod built_in;
 pub mod layout;
 #[cfg(feature = "read")]
 pub mod read;

@@ -64,12 +64,14 @@ pub mod kind {
     pub const PROPERTY: u16 = 15;
     /// The signal; ticks; the words of a [`Fault`](super::Fault).
     pub const FAULT: u16 = 16;
-    /// 1 for the thread of the last fault, 0 for any other; ticks; frames.
+    /// A [`StackRole`](super::StackRole); ticks; frames.
     pub const STACK: u16 = 17;
     /// A [`Topic`](super::Topic); ticks; text.
     pub const CRASH_NOTE: u16 = 18;
     /// No detail; ticks; the resident bytes.
     pub const RESIDENT: u16 = 19;
+    /// A fact. No detail; ticks; text: the whole list of settings from then on.
+    pub const SETTINGS: u16 = 20;
 }
 
 /// The words that a text of this many bytes takes.
@@ -82,6 +84,12 @@ pub const fn text_words(bytes: usize) -> usize {
 pub fn encode_text(text: &[u8]) -> impl Iterator<Item = u64> {
     let pack = |chunk: &[u8]| chunk.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
     core::iter::once(text.len() as u64).chain(text.chunks(8).map(pack))
+}
+
+/// Tells a whole text in the mailbox from one that is being written. It is never 0.
+pub fn checksum(text: &[u8]) -> u64 {
+    text.iter().fold(0xcbf2_9ce4_8422_2325_u64, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+        | 1
 }
 
 /// Set in the length of a text that was longer than its limit.
@@ -336,6 +344,17 @@ impl Fault {
     }
 }
 
+/// Why a thread recorded its stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StackRole {
+    /// Another thread had crashed.
+    Bystander = 0,
+    /// It had.
+    Crashing = 1,
+    /// It was asked from outside, and ran on.
+    Asked = 2,
+}
+
 /// What a note that a crash leaves is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Topic {
@@ -367,6 +386,15 @@ impl Totals {
     /// Its stored form.
     pub fn to_words(self) -> [u64; 3] {
         [self.samples, self.bytes, self.blocks]
+    }
+
+    /// The sum, or as much of it as fits.
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            samples: self.samples.saturating_add(other.samples),
+            bytes: self.bytes.saturating_add(other.bytes),
+            blocks: self.blocks.saturating_add(other.blocks),
+        }
     }
 
     /// What undoes this when added with wrapping.

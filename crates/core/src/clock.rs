@@ -47,7 +47,7 @@ pub(crate) fn start_calibration() {
 
 /// The ticks in a length of time, to within a part in a thousand. Right after the start, it spins for a moment.
 pub(crate) fn ticks_in(nanos: u64) -> u64 {
-    let Some(origin) = ORIGIN.get().filter(|_| nanos != 0) else { return 0 };
+    let Some(origin) = ORIGIN.get().filter(|_| nanos != 0 && nanos != u64::MAX) else { return nanos };
     let now = core::iter::repeat_with(pair)
         .find(|now| now.monotonic.wrapping_sub(origin.monotonic) >= CALIBRATION_NANOS)
         .unwrap_or(*origin);

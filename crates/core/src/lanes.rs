@@ -168,7 +168,22 @@ impl ThreadLane {
         }
         self.named_at.set(now);
         self.identity.set(ThreadName { name: crate::arch::thread_name(), ..identity });
-        crate::thread::watch_exit();
+        crate::thread::meet(0);
+    }
+
+    /// The thread's id, or 0 if there is no box.
+    #[inline]
+    pub fn id(&self) -> u32 {
+        #[cold]
+        fn learn(thread: &ThreadLane) -> u32 {
+            Recorder::open().map_or(0, |recorder| thread.identify(recorder, clock::ticks()).id)
+        }
+        self.known_id().unwrap_or_else(|| learn(self))
+    }
+
+    #[inline]
+    pub fn known_id(&self) -> Option<u32> {
+        (self.epoch.get() != 0 && self.epoch.get() == crate::recorder::RECORDER.epoch()).then(|| self.identity.get().id)
     }
 
     /// Has the name read again at the next event.
@@ -218,6 +233,16 @@ impl Lanes {
         }
         let turns = thread.own_turn().into_iter().chain(self.shared.iter().filter_map(Slot::borrow));
         first_with_room(turns, recorder, identity, words)
+    }
+
+    /// The same on a lane that is not the thread's own.
+    pub fn shared_turn(&'static self, recorder: &Recorder, now: u64, words: usize) -> Option<Turn> {
+        first_with_room(
+            self.shared.iter().filter_map(Slot::borrow),
+            recorder,
+            Thread::current().lane.identify(recorder, now),
+            words,
+        )
     }
 
     /// Room for a rare event of up to `words`.

@@ -48,8 +48,14 @@ pub mod event;
 #[doc(hidden)]
 pub mod helper;
 #[doc(hidden)]
+pub mod interrupt;
+#[doc(hidden)]
+pub mod io;
+#[doc(hidden)]
 pub mod keeper_link;
 mod lanes;
+#[doc(hidden)]
+pub mod locks;
 #[doc(hidden)]
 pub mod log;
 #[doc(hidden)]
@@ -67,8 +73,13 @@ mod run_folder;
 #[doc(hidden)]
 pub mod settings;
 #[doc(hidden)]
+pub mod spawn;
+#[doc(hidden)]
 pub mod stack;
+#[cfg(feature = "std")]
+pub mod sync;
 mod thread;
+mod tuning;
 
 #[cfg(feature = "std")]
 pub use tailcone_derive::{Event, Field};

@@ -6,9 +6,9 @@ use tailcone_box::schema::MAX_TEXT_BYTES;
 use tailcone_box::write::Cursor;
 
 use crate::log::{Lossy, Text};
-use crate::recorder::{CONFIG, Recorder, stack_words};
+use crate::recorder::{Recorder, stack_words};
 use crate::thread::Thread;
-use crate::{alloc, clock, context, log, mark, stack};
+use crate::{alloc, clock, context, log, mark, stack, tuning};
 
 /// How far into a line the standard hook's "panicked at" can start.
 const MAX_PREAMBLE_BYTES: usize = 300;
@@ -36,7 +36,7 @@ pub fn record_if_printed(output: &[u8]) -> Option<()> {
 
 #[inline(never)]
 fn write(message: &[u8], place: &[u8], was_only_printed: bool) -> Option<()> {
-    let recorder = CONFIG.get().filter(|config| config.records_panics).and_then(|_| Recorder::open())?;
+    let recorder = tuning::current().filter(|tuning| tuning.records_panics).and_then(|_| Recorder::open())?;
     recorder.region.count(header::PANICS, 1);
     Thread::current().lane.doubt_name();
     let (mut marks, mut levels) = (Text::<1024>::new(), Text::<1024>::new());

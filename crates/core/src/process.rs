@@ -10,11 +10,10 @@ use tailcone_box::write::fill;
 
 use crate::keeper_link::{self, Message};
 use crate::log::Text;
-use crate::private::List;
 use crate::recorder::{ARENA, CONFIG, Config, RECORDER, Recorder};
 use crate::settings::{Settings, event};
 use crate::thread::Thread;
-use crate::{alloc, clock, describe, helper, registry, run_folder, stack, thread};
+use crate::{alloc, clock, describe, helper, interrupt, registry, run_folder, stack, thread, tuning};
 
 /// The environment variable that names the folder for a run's boxes.
 pub const RUN_VARIABLE: &str = "TAILCONE_RUN";
@@ -51,14 +50,13 @@ pub fn attach(folder: &CStr, name: &[u8], settings: &str, is_own_run: bool) -> i
         properties: describe::at_start(),
         is_own_run,
         settings,
-        stack_depth: settings.number(event::RECORDER, "stackDepth").unwrap_or(1) as usize,
-        records_panics: settings.flag(event::PANIC, "enabled"),
-        allocation: alloc::Config::new(settings).ok_or(Errno::NOMEM)?,
+        other_rows: alloc::OtherRows::new().ok_or(Errno::NOMEM)?,
     };
     clock::avoid_cycle_counter(!settings.flag(event::RECORDER, "clock"));
     clock::start_calibration();
     thread::create_exit_key();
     let config = CONFIG.set(config).ok_or(Errno::EXIST)?;
+    tuning::adopt(settings, settings).ok_or(Errno::NOMEM)?;
     Thread::current().sampler.reset();
     stack::survey_modules().inspect_err(|&error| keeper_link::send(Message::NoStacks(error), None)).ok();
     _ = run_folder::take_lease(config.folder);
@@ -84,9 +82,10 @@ pub fn id() -> u32 {
     crate::recorder::own_pid()
 }
 
-/// The settings that this process started with.
+/// The settings in force.
 pub fn settings() -> Option<Settings<'static>> {
-    CONFIG.get().map(|config| config.settings)
+    tuning::poll();
+    tuning::current().map(|tuning| tuning.settings)
 }
 
 /// Brings the box up to date for a recording that is made now. Not for signal handlers.
@@ -105,6 +104,7 @@ pub fn folder() -> Option<&'static CStr> {
 extern "C" fn forked() {
     RECORDER.note_own_pid();
     Thread::current().reseed();
+    interrupt::thread_starts();
 }
 
 /// Has the C library tell the recorder of `exit` and `fork`. `at_exit` must call [`exiting`].
@@ -199,13 +199,16 @@ pub(crate) fn report_own_crash() {
     }
 }
 
-/// A thread that the program has made is about to run.
-pub fn thread_starts() {
-    if let Some(recorder) = Recorder::open() {
-        Thread::current().lane.identify(recorder, clock::ticks());
-        // Most threads are named just after they start.
-        Thread::current().lane.doubt_name();
-    }
+/// The calling thread's id, or 0 if there is no box. After the first time it takes no system call.
+#[inline]
+pub fn thread_id() -> u32 {
+    Thread::current().lane.id()
+}
+
+/// Whether this is known to be the calling thread's id.
+#[inline]
+pub fn is_own_thread(id: u32) -> bool {
+    Thread::current().lane.known_id() == Some(id)
 }
 
 /// Runs `exec`, which replaces the program with `target` and returns only if that fails.
@@ -225,29 +228,5 @@ pub fn reaped(pid: u32, wait_status: i32) {
         let count = page[header::REAPED].fetch_add(1, Relaxed) as usize;
         let entry = u64::from(pid) << 32 | u64::from(wait_status as u32);
         fill(page, header::REAPED_RING + count % header::REAPED_RING_LEN, [entry]);
-    }
-}
-
-/// Two words on their way to a new thread, named by a number that fits its one argument.
-pub struct Parcel(pub usize);
-
-static SPARE_PARCELS: List = List::new();
-
-impl Parcel {
-    /// `None` if there is no memory.
-    pub fn new(words: [usize; 2]) -> Option<Self> {
-        let node = SPARE_PARCELS.pop(&ARENA).or_else(|| ARENA.allocate(3))?;
-        fill(ARENA.words(node)?, 1, words.map(|word| word as u64));
-        Some(Self(node.get() as usize))
-    }
-
-    /// The words. A parcel is opened once.
-    pub fn open(self) -> [usize; 2] {
-        let Some(node) = core::num::NonZeroU32::new(self.0 as u32) else { return [0; 2] };
-        let words = [1, 2].map(|index| {
-            ARENA.words(node).and_then(|words| words.get(index)).map_or(0, |word| word.load(Relaxed) as usize)
-        });
-        SPARE_PARCELS.push(&ARENA, node);
-        words
     }
 }

@@ -19,7 +19,7 @@ use crate::lanes::Lanes;
 use crate::private::{Arena, Once};
 use crate::settings::Settings;
 use crate::thread::Thread;
-use crate::{alloc, clock, open, stack};
+use crate::{alloc, clock, interrupt, open, stack, tuning};
 
 /// Up to 32 MiB of it is events; the rest is for live memory.
 const MAX_BOX_BYTES: u64 = 64 << 20;
@@ -32,9 +32,7 @@ pub struct Config {
     pub is_own_run: bool,
     pub properties: [(&'static str, &'static [u8]); 2],
     pub settings: Settings<'static>,
-    pub stack_depth: usize,
-    pub records_panics: bool,
-    pub allocation: alloc::Config,
+    pub other_rows: alloc::OtherRows,
 }
 
 pub static CONFIG: Once<Config> = Once::new();
@@ -61,6 +59,8 @@ pub struct Recorder {
     pub crashing_thread: AtomicU32,
     /// Set while a thread updates the table of mappings.
     pub mappings_busy: AtomicBool,
+    /// Set while a thread takes up new settings.
+    pub mailbox_busy: AtomicBool,
     pub region: Region,
     facts: Table,
     /// Rows of live memory, open marks and contexts.
@@ -69,6 +69,7 @@ pub struct Recorder {
     pub contexts: open::Pool,
     pub lanes: Lanes,
     pub pool: Pool,
+    pub timers: interrupt::Timers,
 }
 
 pub static RECORDER: Recorder = Recorder {
@@ -77,6 +78,7 @@ pub static RECORDER: Recorder = Recorder {
     pid: AtomicU32::new(0),
     crashing_thread: AtomicU32::new(0),
     mappings_busy: AtomicBool::new(false),
+    mailbox_busy: AtomicBool::new(false),
     region: Region::new(),
     facts: Table::new(),
     live_rows: Table::new(),
@@ -84,6 +86,7 @@ pub static RECORDER: Recorder = Recorder {
     contexts: open::Pool::new(),
     lanes: Lanes::new(),
     pool: Pool::new(),
+    timers: interrupt::Timers::new(),
 };
 
 impl Recorder {
@@ -149,6 +152,8 @@ impl Recorder {
                 .properties
                 .iter()
                 .for_each(|(name, value)| self.add_fact(kind::PROPERTY, 0, &[], &[name.as_bytes(), value]));
+            tuning::publish();
+            interrupt::publish();
             crate::describe::limits();
             stack::publish_modules();
             alloc::publish_inherited();
@@ -193,5 +198,5 @@ fn own_start_time() -> io::Result<u64> {
 /// The room that a stack needs.
 #[inline]
 pub fn stack_words() -> usize {
-    CONFIG.get().map_or(0, |config| config.stack_depth + 1)
+    tuning::current().map_or(0, |tuning| tuning.stack_depth + 1)
 }

@@ -88,6 +88,11 @@ pub fn configure_all() {
     core::sync::atomic::fence(SeqCst);
     // Some may have enrolled while the box was being made.
     publish_all();
-    EVENT_TYPES.members().for_each(Member::configure);
+    configure_event_types();
     LABELS.members().for_each(Member::configure);
+}
+
+/// Gives every event type the settings that are in force.
+pub fn configure_event_types() {
+    EVENT_TYPES.members().for_each(Member::configure);
 }

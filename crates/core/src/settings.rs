@@ -1,5 +1,7 @@
 //! Settings, as a comma-separated list of `EVENT#SETTING=VALUE` in which a later entry overrides an earlier one.
 
+use tailcone_box::built_in::BuiltIn;
+
 /// The names of the built-in events that have settings.
 pub mod event {
     #![expect(missing_docs, reason = "the manual describes each event")]
@@ -9,6 +11,7 @@ pub mod event {
     pub const LIVE_MEMORY: &str = "tailcone.LiveMemory";
     pub const ALLOCATION_FAILURE: &str = "tailcone.AllocationFailure";
     pub const PANIC: &str = "tailcone.Panic";
+    pub const OPEN_MARK: &str = "tailcone.OpenMark";
     /// Not an event: the settings of the recorder as a whole.
     pub const RECORDER: &str = "tailcone";
 }
@@ -39,33 +42,61 @@ impl<'a> Setting<'a> {
     }
 }
 
+const LOCKS: &str = "enabled=true,stackTrace=true,threshold=10 ms,throttle=off,dumpAfter=infinity";
+const CALLS: &str = "enabled=false,stackTrace=true,threshold=10 ms,throttle=off,dumpAfter=infinity";
+const READINGS: &str = "enabled=true,period=1 s";
+
+/// Each built-in event that has settings, with their defaults.
+const DEFAULTS: &[(&str, &str)] = &[
+    (event::IN_NEW_TLAB, "enabled=true,stackTrace=true,throttle=10000/s"),
+    (event::OUTSIDE_TLAB, "enabled=true,stackTrace=true"),
+    (event::ALLOCATION_SAMPLE, "enabled=false,stackTrace=true,throttle=10000/s"),
+    (event::LIVE_MEMORY, "enabled=true"),
+    (event::ALLOCATION_FAILURE, "enabled=true,stackTrace=true,dump=false"),
+    (event::PANIC, "enabled=true"),
+    (event::OPEN_MARK, "dumpAfter=infinity"),
+    (event::RECORDER, "stackDepth=128,sampleGap=512 KiB,clock=tsc,dumpAtMemory=off,dumpInterval=1 m"),
+    (BuiltIn::MonitorEnter.name(), LOCKS),
+    (BuiltIn::ExecutionSample.name(), "enabled=true,period=10 ms"),
+    (BuiltIn::ThreadStart.name(), "enabled=true"),
+    (BuiltIn::ThreadEnd.name(), "enabled=true"),
+    (BuiltIn::FileRead.name(), CALLS),
+    (BuiltIn::FileWrite.name(), CALLS),
+    (BuiltIn::FileForce.name(), CALLS),
+    (BuiltIn::SocketRead.name(), CALLS),
+    (BuiltIn::SocketWrite.name(), CALLS),
+    (BuiltIn::CpuLoad.name(), READINGS),
+    (BuiltIn::ThreadCpuLoad.name(), READINGS),
+    (BuiltIn::ResidentSetSize.name(), READINGS),
+    (BuiltIn::ContainerMemoryUsage.name(), READINGS),
+    (BuiltIn::ContainerCpuThrottling.name(), READINGS),
+    (BuiltIn::LiveMemorySnapshot.name(), "enabled=true,period=500 ms"),
+];
+
 /// Every built-in setting, with its default.
-pub const DEFAULTS: &[Setting] = {
-    const fn default(event: &'static str, name: &'static str, value: &'static str) -> Setting<'static> {
-        Setting { event, name, value }
-    }
-    &[
-        default(event::IN_NEW_TLAB, "enabled", "true"),
-        default(event::IN_NEW_TLAB, "stackTrace", "true"),
-        default(event::IN_NEW_TLAB, "throttle", "10000/s"),
-        default(event::OUTSIDE_TLAB, "enabled", "true"),
-        default(event::OUTSIDE_TLAB, "stackTrace", "true"),
-        default(event::ALLOCATION_SAMPLE, "enabled", "false"),
-        default(event::ALLOCATION_SAMPLE, "stackTrace", "true"),
-        default(event::ALLOCATION_SAMPLE, "throttle", "10000/s"),
-        default(event::LIVE_MEMORY, "enabled", "true"),
-        default(event::ALLOCATION_FAILURE, "enabled", "true"),
-        default(event::ALLOCATION_FAILURE, "stackTrace", "true"),
-        default(event::PANIC, "enabled", "true"),
-        default(event::RECORDER, "stackDepth", "128"),
-        default(event::RECORDER, "sampleGap", "512 KiB"),
-        default(event::RECORDER, "clock", "tsc"),
-    ]
-};
+pub fn defaults() -> impl Iterator<Item = Setting<'static>> + Clone {
+    DEFAULTS.iter().flat_map(|&(event, list)| pairs(list).map(move |(name, value)| Setting { event, name, value }))
+}
+
+/// The entries of `SETTING=VALUE,...`.
+fn pairs(list: &str) -> impl DoubleEndedIterator<Item = (&str, &str)> + Clone {
+    list.split(',').filter_map(|entry| entry.split_once('='))
+}
+
+/// Whether a setting holds from the start on. Changing one of these would leave figures that do not add up.
+pub fn is_fixed(event: &str, name: &str) -> bool {
+    name == "clock" || name == "enabled" && [event::LIVE_MEMORY, event::ALLOCATION_SAMPLE].contains(&event)
+}
 
 /// The settings of a program's own events, with the defaults that their declarations may override.
-pub const EVENT_DEFAULTS: [(&str, &str); 5] =
-    [("enabled", "true"), ("stackTrace", "false"), ("threshold", "0 ns"), ("throttle", "off"), ("period", "1 s")];
+pub const EVENT_DEFAULTS: [(&str, &str); 6] = [
+    ("enabled", "true"),
+    ("stackTrace", "false"),
+    ("threshold", "0 ns"),
+    ("throttle", "off"),
+    ("period", "1 s"),
+    ("dumpAfter", "infinity"),
+];
 
 /// The kind of value that a setting takes. Each is read as a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,15 +115,18 @@ pub enum ValueKind {
     Gap,
     /// 1 for the cycle counter, 0 for `CLOCK_MONOTONIC`.
     Clock,
+    /// Percent, or `u64::MAX` for none.
+    Share,
 }
 
 impl ValueKind {
     /// What the setting of this name takes.
     pub fn of(setting: &str) -> Option<Self> {
         Some(match setting {
-            "enabled" | "stackTrace" => Self::Flag,
+            "enabled" | "stackTrace" | "dump" => Self::Flag,
             "throttle" => Self::Rate,
-            "threshold" => Self::Span,
+            "threshold" | "dumpAfter" | "dumpInterval" => Self::Span,
+            "dumpAtMemory" => Self::Share,
             "period" => Self::Period,
             "stackDepth" => Self::Depth,
             "sampleGap" => Self::Gap,
@@ -111,6 +145,7 @@ impl ValueKind {
             Self::Depth => "expected a number of frames from 1 to 2048",
             Self::Gap => "expected a size from 1 B to 1 GiB, such as 512 KiB",
             Self::Clock => "expected tsc or monotonic",
+            Self::Share => "expected a share from 1% to 100%, or off",
         }
     }
 
@@ -132,6 +167,7 @@ impl ValueKind {
             Self::Rate => (&[("off", u64::MAX)], &[], 0, 0),
             Self::Span => (&[("0", 0), ("infinity", u64::MAX)], TIME_UNITS, 0, u64::MAX),
             Self::Period => (PERIOD_WORDS, TIME_UNITS, 1_000_000, u64::MAX),
+            Self::Share => (&[("off", u64::MAX)], &[("%", 1)], 1, 100),
             Self::Depth => (&[], &[("", 1)], 1, MAX_STACK_DEPTH),
             Self::Gap => (&[], SIZE_UNITS, 1, 1 << 30),
         };
@@ -222,6 +258,20 @@ impl<'a> Settings<'a> {
         Settings(self.0).of(event, "").number(name)
     }
 
+    /// The nanoseconds between the readings of a built-in event, unless it is off.
+    pub fn period(self, event: BuiltIn) -> Option<u64> {
+        let period = self.number(event.name(), "period").filter(|_| self.flag(event.name(), "enabled"))?;
+        Some(if period > PERIOD_BEGIN | PERIOD_END { period } else { 60 * SECOND_NANOS })
+    }
+
+    /// The list with `changes` in place of the entries that they override, as pieces to be joined.
+    pub fn changed(self, changes: &'a str) -> impl Iterator<Item = &'a str> + Clone {
+        let target = |entry: &'a str| Setting::parse(entry).map(|setting| (setting.event, setting.name));
+        let kept =
+            self.0.split_terminator(',').filter(move |&old| changes.split(',').all(|new| target(new) != target(old)));
+        kept.flat_map(|entry| [entry, ","]).chain([changes])
+    }
+
     /// Whether a flag of a built-in event is on.
     pub fn flag(self, event: &str, name: &str) -> bool {
         self.number(event, name) == Some(1)
@@ -240,12 +290,11 @@ impl<'a> EventSettings<'a> {
     /// The value in force. Entries that are not valid are passed over.
     pub fn text(self, name: &str) -> Option<&'a str> {
         let kind = ValueKind::of(name)?;
-        let listed = self.list.rsplit(',').filter_map(Setting::parse).chain(DEFAULTS.iter().copied());
-        let listed = listed
-            .filter(|setting| setting.name == name && applies_to(setting.event, self.event))
-            .map(|setting| (setting.name, setting.value));
-        let mut all =
-            listed.chain(self.declared.rsplit(',').filter_map(|entry| entry.split_once('='))).chain(EVENT_DEFAULTS);
+        let listed = self.list.rsplit(',').filter_map(Setting::parse);
+        let listed =
+            listed.filter(|setting| applies_to(setting.event, self.event)).map(|setting| (setting.name, setting.value));
+        let built_in = DEFAULTS.iter().find(|(event, _)| *event == self.event).map_or("", |(_, list)| list);
+        let mut all = listed.chain(pairs(built_in)).chain(pairs(self.declared).rev()).chain(EVENT_DEFAULTS);
         all.find(|&(setting, value)| setting.trim() == name && kind.parse(value).is_some()).map(|(_, value)| value)
     }
 

@@ -6,6 +6,8 @@ use core::cell::Cell;
 use crate::alloc::{Sampler, is_beside_preload};
 use crate::context::ThreadContext;
 use crate::crash::SignalStack;
+use crate::event::{BuiltIn, EventType, Fields};
+use crate::interrupt::{self, ThreadTimer};
 use crate::lanes::ThreadLane;
 use crate::private::Once;
 use crate::recorder::Recorder;
@@ -24,6 +26,7 @@ pub struct Thread {
     pub signal_stack: SignalStack,
     pub stack: OwnStack,
     pub trail: Trail,
+    pub timer: ThreadTimer,
     random: Cell<u64>,
     is_watched: Cell<bool>,
 }
@@ -53,33 +56,51 @@ impl Thread {
     }
 }
 
-/// Has the calling thread give back what it holds when it ends, and notes in the log that it exists.
-pub fn watch_exit() {
-    if let Some(&key) = EXIT_KEY.get().filter(|_| !Thread::current().is_watched.replace(true)) {
-        // SAFETY: the key is valid, and low enough that glibc does not allocate for it.
+/// Takes on a thread that is new to the recorder: it is announced and sampled, and gives back what it holds when it
+/// ends. `parent` is the thread that made it, or 0.
+#[inline]
+pub fn meet(parent: u32) {
+    #[cold]
+    fn welcome(key: libc::pthread_key_t, parent: u32) {
+        // SAFETY: the key is one of those whose values need no allocation.
         unsafe { libc::pthread_setspecific(key, core::ptr::dangling()) };
         if crate::crash::is_installed() {
             Thread::current().signal_stack.provide();
         }
-        if rustix::thread::gettid() != rustix::process::getpid() && !is_beside_preload() {
-            log!(log::THREADS, "Thread added");
+        interrupt::thread_starts();
+        if rustix::thread::gettid() != rustix::process::getpid() {
+            announce("Thread added", BuiltIn::ThreadStart, &(parent,));
         }
+    }
+    if let Some(&key) = EXIT_KEY.get().filter(|_| !Thread::current().is_watched.replace(true)) {
+        welcome(key, parent);
     }
 }
 
-/// Prepares for [`watch_exit`].
+fn announce(message: &str, event: BuiltIn, fields: &impl Fields) {
+    if !is_beside_preload() {
+        log!(log::THREADS, "{message}");
+        EventType::of(event).now().into_iter().for_each(|stamp| stamp.write_aside(fields));
+    }
+}
+
+/// Whether threads are seen to end.
+pub fn sees_exits() -> bool {
+    EXIT_KEY.get().is_some()
+}
+
+/// Prepares for [`meet`].
 pub fn create_exit_key() {
     /// glibc keeps the values of this many keys inside the thread, and calls `calloc` for the others.
     const KEYS_WITHOUT_ALLOCATION: libc::pthread_key_t = 32;
 
     extern "C" fn thread_ends(_: *mut core::ffi::c_void) {
+        interrupt::thread_ends();
         Thread::current().signal_stack.give_back();
         if let Some(recorder) = Recorder::open() {
             let thread = Thread::current();
             thread.lane.identify_anew(recorder, clock::ticks());
-            if !is_beside_preload() {
-                log!(log::THREADS, "Thread exited");
-            }
+            announce("Thread exited", BuiltIn::ThreadEnd, &());
             thread.context.leave();
             thread.lane.leave(recorder);
         }

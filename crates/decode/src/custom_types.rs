@@ -9,7 +9,7 @@ use std::io::Write;
 use foldhash::HashMap;
 use tailcone_box::read::{EventField, EventType as Declared};
 use tailcone_box::schema::{FieldType, Kind, Unit};
-use tailcone_core::settings::{DEFAULTS, EVENT_DEFAULTS, Setting, Settings, applies_to};
+use tailcone_core::settings::{EVENT_DEFAULTS, Setting, applies_to, defaults};
 use tailcone_jfr::Result;
 use tailcone_jfr::write::{EventSpec, EventType, FieldSpec, Writer};
 
@@ -28,8 +28,7 @@ pub struct Layout {
 
 struct Merged<'a> {
     first: &'a Declared,
-    /// The settings of the first process that declared it.
-    list: &'a str,
+
     columns: Vec<EventField>,
 }
 
@@ -99,15 +98,13 @@ impl<'a> CustomTypes<'a> {
     pub fn declare(writer: &mut Writer<impl Write>, survey: &'a Survey) -> Result<Self> {
         let (mut merged, mut by_name) = (Vec::<Merged>::new(), HashMap::<_, Vec<usize>>::default());
         let boxes = || survey.processes.values().flat_map(|process| &process.boxes);
-        for (declared, list) in boxes()
-            .flat_map(|facts| facts.event_types.values().map(|declared| (declared, facts.program.settings.as_str())))
-        {
+        for declared in boxes().flat_map(|facts| facts.event_types.values()) {
             let namesakes = by_name.entry(declared.name.as_str()).or_default();
             match namesakes.iter().find(|&&index| merged[index].accepts(declared)) {
                 Some(&index) => merged[index].widen(declared),
                 None => {
                     namesakes.push(merged.len());
-                    merged.push(Merged { first: declared, list, columns: declared.fields.clone() });
+                    merged.push(Merged { first: declared, columns: declared.fields.clone() });
                 }
             }
         }
@@ -121,8 +118,8 @@ impl<'a> CustomTypes<'a> {
             let event_type = writer.declare_event(merged.spec(&name))?;
             types.push((merged, event_type));
         }
-        let lists: BTreeSet<_> = boxes().map(|facts| facts.program.settings.as_str()).collect();
-        let names = || by_name.keys().copied().chain(DEFAULTS.iter().map(|setting| setting.event));
+        let lists: BTreeSet<_> = boxes().map(|facts| facts.program.current_settings()).collect();
+        let names = || by_name.keys().copied().chain(defaults().map(|setting| setting.event));
         for Setting { event, .. } in lists.iter().flat_map(|list| list.split(',')).filter_map(Setting::parse) {
             if let Some(meant) = near_miss(event, names()).filter(|_| !names().any(|name| applies_to(event, name))) {
                 notices.insert(format!(
@@ -146,12 +143,11 @@ impl<'a> CustomTypes<'a> {
         })
     }
 
-    /// Each setting of each type, with its value.
-    pub fn settings(&self) -> impl Iterator<Item = (EventType, &'a str, &'a str)> {
-        self.types.iter().flat_map(|(merged, event_type)| {
-            let settings = Settings(merged.list).of(&merged.first.name, &merged.first.settings);
-            EVENT_DEFAULTS.map(|(name, default)| (*event_type, name, settings.text(name).unwrap_or(default)))
-        })
+    /// Each setting of each type: the type, its declaration and the setting's name.
+    pub fn settings(&self) -> impl Iterator<Item = (EventType, &'a Declared, &'static str)> {
+        self.types
+            .iter()
+            .flat_map(|(merged, event_type)| EVENT_DEFAULTS.map(|(name, _)| (*event_type, merged.first, name)))
     }
 }
 

@@ -2,9 +2,12 @@
 
 use std::io::Write;
 
+use tailcone_box::built_in::BuiltIn;
 use tailcone_core::settings::event;
 use tailcone_jfr::Result;
 use tailcone_jfr::write::{EventSpec, EventType, FieldSpec, Writer};
+
+use crate::built_in_types;
 
 pub struct EventTypes {
     pub in_new_tlab: EventType,
@@ -26,6 +29,8 @@ pub struct EventTypes {
     pub notice: EventType,
     pub data_loss: EventType,
     pub active_setting: EventType,
+    pub dump_reason: EventType,
+    built_in: Vec<EventType>,
 }
 
 fn bytes(name: &str, label: &str) -> FieldSpec {
@@ -116,7 +121,7 @@ impl EventTypes {
             )?,
             log: declare(activity("tailcone.Log", "Log Entry"), &[text("log", "Log"), text("message", "Message")])?,
             open_mark: declare(
-                activity("tailcone.OpenMark", "Open Mark")
+                activity(event::OPEN_MARK, "Open Mark")
                     .description("Something that began at this time, and had not ended"),
                 &[text("log", "Log"), text("message", "Message")],
             )?,
@@ -155,7 +160,7 @@ impl EventTypes {
             )?,
             thread_stack: declare(
                 life("tailcone.ThreadStack", "Thread Stack")
-                    .description("Where another thread was at a crash")
+                    .description("Where another thread was at a crash, or a thread when it was asked")
                     .stack_trace(),
                 &[],
             )?,
@@ -182,7 +187,19 @@ impl EventTypes {
                 recorder("jdk.ActiveSetting", "Recording Setting"),
                 &[number("id", "Event Id"), text("name", "Setting Name"), text("value", "Setting Value")],
             )?,
+            dump_reason: declare(
+                recorder("jdk.DumpReason", "Recording Reason"),
+                &[text("reason", "Reason"), FieldSpec::new("recordingId", "int").label("Recording Id")],
+            )?,
+            built_in: BuiltIn::ALL
+                .iter()
+                .map(|&built_in| declare(built_in_types::spec(built_in), &[]))
+                .collect::<Result<_>>()?,
         })
+    }
+
+    pub fn built_in(&self, built_in: BuiltIn) -> EventType {
+        self.built_in[built_in as usize]
     }
 
     /// The type that a setting belongs to.
@@ -194,7 +211,8 @@ impl EventTypes {
             event::LIVE_MEMORY => self.live_memory,
             event::ALLOCATION_FAILURE => self.allocation_failure,
             event::PANIC => self.panic,
-            _ => return None,
+            event::OPEN_MARK => self.open_mark,
+            _ => self.built_in(*BuiltIn::ALL.iter().find(|built_in| built_in.name() == name)?),
         })
     }
 }

@@ -3,6 +3,7 @@
 //! It trusts nothing that it reads: a record that makes no sense is passed over, and a binary is used only if it is the
 //! very build that ran. This crate is a part of tailcone with no stable API.
 
+mod built_in_types;
 mod custom_types;
 mod decoder;
 mod event_types;
@@ -18,6 +19,9 @@ mod timeline;
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::SystemTime;
+
+use foldhash::HashMap;
 
 pub use custom_types::near_miss;
 pub use exit::Cause;
@@ -78,11 +82,39 @@ pub struct Evidence {
     pub now: Option<ClockPair>,
     /// The one process to decode, or all.
     pub only: Option<ProcessKey>,
+    /// Events that ended before this are left out. Logs and the state of each process are not.
+    pub since: Option<SystemTime>,
+    /// The ticks at which threads were asked for their stacks.
+    pub asked_at: Option<u64>,
+    /// Why a recording is made of a process that runs on.
+    pub reason: Option<String>,
+    /// Whether only events and log entries are wanted, and nothing that describes a process.
+    pub is_news: bool,
 }
 
 /// Writes the recording.
 pub fn decode(evidence: &Evidence, out: impl Write) -> Result<()> {
-    let survey = processes::Survey::of(evidence)?;
+    follow(&evidence.held_binaries, |follower| follower.decode(evidence, out))
+}
+
+/// Decodes one run again and again. It loads symbols once, and gives each event once.
+pub struct Follower<'s> {
+    symbolizer: symbols::Symbolizer<'s>,
+    seen: HashMap<u64, lanes::Lanes>,
+    logged: HashMap<(u64, String), u64>,
+}
+
+/// Lends `work` a follower that also looks for binaries at `held_binaries`.
+pub fn follow<T>(held_binaries: &[PathBuf], work: impl FnOnce(&mut Follower) -> T) -> T {
     let storage = symbols::Storage::default();
-    decoder::Decoder::new(evidence, &survey, &storage, out)?.run()
+    let symbolizer = symbols::Symbolizer::new(&storage, held_binaries);
+    work(&mut Follower { symbolizer, seen: HashMap::default(), logged: HashMap::default() })
+}
+
+impl Follower<'_> {
+    /// Writes a recording of what no earlier call has.
+    pub fn decode(&mut self, evidence: &Evidence, out: impl Write) -> Result<()> {
+        let survey = processes::Survey::of(evidence)?;
+        decoder::Decoder::new(evidence, &survey, self, out)?.run()
+    }
 }

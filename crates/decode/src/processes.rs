@@ -60,6 +60,8 @@ pub struct Survey {
     pub timeline: Timeline,
     /// The latest ticks that are known to have passed.
     pub end_ticks: u64,
+    /// Events that ended before these ticks are left out.
+    pub since: u64,
 }
 
 impl Survey {
@@ -99,7 +101,7 @@ impl Survey {
             let key = ProcessKey { pid: facts.header.pid, started: facts.header.started };
             processes.entry(key).or_default().boxes.push(facts);
         }
-        if manifest.is_launched && !main_is_recorded && evidence.spool.dropped_images() == 0 {
+        if manifest.is_launched() && !main_is_recorded && evidence.spool.dropped_images() == 0 {
             processes.entry(main).or_default();
         }
         for death in deaths {
@@ -114,6 +116,8 @@ impl Survey {
             notices.retain(|&(pid, _)| pid == only.pid);
         }
         let end_ticks = pairs.iter().map(|pair| pair.ticks).fold(manifest.clock.ticks, u64::max);
-        Ok(Self { processes, main, notices, timeline: Timeline::new(manifest.clock, pairs), end_ticks })
+        let timeline = Timeline::new(manifest.clock, pairs);
+        let since = evidence.since.map_or(0, |since| timeline.ticks_at(since));
+        Ok(Self { processes, main, notices, timeline, end_ticks, since })
     }
 }

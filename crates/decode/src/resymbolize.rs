@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use foldhash::HashMap;
 use tailcone_box::read::Module;
 use tailcone_box::record::{Identity, ModuleRole};
+use tailcone_jfr::metadata::Field;
 use tailcone_jfr::write::{Constant, Datum, Writer};
 use tailcone_jfr::{Event, Frame, Object, Recording, Value};
 
@@ -125,10 +126,13 @@ pub fn resymbolize(
 impl<W: Write> Copier<'_, W> {
     fn convert<'v>(&mut self, event: &Event, values: &'v [Value]) -> Result<Vec<Datum<'v>>> {
         let is_allocation =
-            event.declared().name.contains("Allocation") || event.declared().name == "tailcone.LiveMemory";
+            event.declared().name.contains("Allocation") || event.declared().name.starts_with("tailcone.LiveMemory");
         let mut container = None;
-        let convert = |value: &'v Value| {
+        let convert = |(value, field): (&'v Value, &Field)| {
             Ok(match value {
+                Value::Str(text) if field.pooled => {
+                    Datum::Ref(self.writer.word(&event.chunk().metadata().types()[field.type_index].name, text)?)
+                }
                 Value::Bool(flag) => Datum::Bool(*flag),
                 Value::Int(number) => Datum::Int(*number),
                 Value::Float(number) => Datum::Float(*number),
@@ -152,7 +156,7 @@ impl<W: Write> Copier<'_, W> {
                 _ => Datum::Null,
             })
         };
-        values.iter().map(convert).collect()
+        values.iter().zip(event.declared().fields.iter().skip(1)).map(convert).collect()
     }
 
     fn thread(&mut self, thread: &Object) -> Result<Constant> {
@@ -201,7 +205,7 @@ impl<W: Write> Copier<'_, W> {
                     module.map(|module| self.symbolizer.binary(&module)).filter(|&id| self.symbolizer.has_symbols(id));
                 let is_gain = |functions: &Vec<Function>| {
                     functions.iter().any(|function| {
-                        function.file.is_some() || frames[0].method.contains("+0x") && !function.name.contains("+0x")
+                        function.file.is_some() || frames[0].method.contains("+0x") && !function.is_nameless()
                     })
                 };
                 let functions = known.map(|id| self.symbolizer.functions(Some(id), (*offset).into())).filter(is_gain);

@@ -1,6 +1,7 @@
 //! From recorded frames to JFR stack traces. Stacks are told apart by all their frames, never by a hash alone.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::rc::Rc;
 
@@ -10,7 +11,7 @@ use tailcone_box::record::{EntryPoint, Frame, ModuleRole};
 use tailcone_jfr::Result;
 use tailcone_jfr::write::{Class, Constant, FrameKind, StackFrame, Writer};
 
-use crate::symbols::{BinaryId, Function, Symbolizer, containers};
+use crate::symbols::{BinaryId, Function, Symbolizer, containers, locks};
 
 /// What one box's module numbers stand for. `None` is the recorder.
 pub struct ModuleMap {
@@ -32,18 +33,32 @@ pub type Located = (Function, StackFrame);
 
 type ByFrames<T> = HashMap<Box<[u64]>, T>;
 
-pub struct Stacks<'a> {
-    pub symbolizer: Symbolizer<'a>,
+#[derive(Clone, Copy)]
+pub struct LockWait {
+    pub trace: Option<Constant>,
+    pub class: Constant,
+    /// How far into the lock the recorded address is, if it is in the lock.
+    pub futex_offset: Option<u64>,
+}
+
+pub struct Stacks<'a, 's> {
+    pub symbolizer: &'a mut Symbolizer<'s>,
+    /// Where threads waited on futexes, with no symbols to say what for.
+    pub unnamed_waits: BTreeSet<Rc<str>>,
+    lock_waits: HashMap<(u64, String), ByFrames<Option<LockWait>>>,
     module_maps: HashMap<Vec<(u16, Option<BinaryId>)>, u64>,
     addresses: HashMap<(Option<BinaryId>, u64), Resolved>,
     allocations: HashMap<(u64, EntryPoint), ByFrames<AllocationStack>>,
-    events: HashMap<u64, ByFrames<Option<Constant>>>,
+    /// By whether the recorder's frames are kept.
+    events: HashMap<(u64, bool), ByFrames<Option<Constant>>>,
 }
 
-impl<'a> Stacks<'a> {
-    pub fn new(symbolizer: Symbolizer<'a>) -> Self {
+impl<'a, 's> Stacks<'a, 's> {
+    pub fn new(symbolizer: &'a mut Symbolizer<'s>) -> Self {
         Self {
             symbolizer,
+            unnamed_waits: BTreeSet::new(),
+            lock_waits: HashMap::default(),
             module_maps: HashMap::default(),
             addresses: HashMap::default(),
             allocations: HashMap::default(),
@@ -89,16 +104,7 @@ impl<'a> Stacks<'a> {
         modules: &ModuleMap,
         frames: &[u64],
     ) -> Result<Option<Constant>> {
-        if frames.is_empty() {
-            return Ok(None);
-        }
-        if let Some(&known) = self.events.get(&modules.id).and_then(|stacks| stacks.get(frames)) {
-            return Ok(known);
-        }
-        let (resolved, is_cut) = self.resolve_all(writer, modules, frames)?;
-        let trace = trace(writer, &split(&resolved, Function::is_recorder).1, is_cut)?;
-        self.events.entry(modules.id).or_default().insert(frames.into(), trace);
-        Ok(trace)
+        if frames.is_empty() { Ok(None) } else { self.plain(writer, modules, frames, false) }
     }
 
     /// A stack that a signal interrupted, all of it.
@@ -108,8 +114,59 @@ impl<'a> Stacks<'a> {
         modules: &ModuleMap,
         frames: &[u64],
     ) -> Result<Option<Constant>> {
+        self.plain(writer, modules, frames, true)
+    }
+
+    fn plain(
+        &mut self,
+        writer: &mut Writer<impl Write>,
+        modules: &ModuleMap,
+        frames: &[u64],
+        is_whole: bool,
+    ) -> Result<Option<Constant>> {
+        if let Some(&known) = self.events.get(&(modules.id, is_whole)).and_then(|stacks| stacks.get(frames)) {
+            return Ok(known);
+        }
         let (resolved, is_cut) = self.resolve_all(writer, modules, frames)?;
-        trace(writer, &split(&resolved, |_| false).1, is_cut)
+        let trace = trace(writer, &split(&resolved, |function| !is_whole && function.is_recorder()).1, is_cut)?;
+        self.events.entry((modules.id, is_whole)).or_default().insert(frames.into(), trace);
+        Ok(trace)
+    }
+
+    /// The stack of a wait, starting at the code that wanted the lock. `None` if it was on a bare futex, which has no
+    /// `class`, and its frames are not those of a lock.
+    pub fn lock_wait(
+        &mut self,
+        writer: &mut Writer<impl Write>,
+        modules: &ModuleMap,
+        class: &str,
+        frames: &[u64],
+    ) -> Result<Option<LockWait>> {
+        let key = (modules.id, class.to_owned());
+        if let Some(&known) = self.lock_waits.get(&key).and_then(|stacks| stacks.get(frames)) {
+            return Ok(known);
+        }
+        let (resolved, is_cut) = self.resolve_all(writer, modules, frames)?;
+        // A small caller may itself be inlined into the standard library, so each function is judged alone.
+        let mut machinery = split(&resolved, |_| false).1;
+        let callers =
+            machinery.split_off(machinery.iter().take_while(|(function, _)| locks::is_machinery(function)).count());
+        let functions = machinery.iter().map(|(function, _)| function);
+        let lock = if class.is_empty() {
+            locks::of_futex(functions)
+        } else {
+            Some((locks::wrapper(functions).unwrap_or(class), Some(0)))
+        };
+        let unnamed =
+            callers.first().filter(|(function, _)| lock.is_none() && machinery.is_empty() && function.is_nameless());
+        self.unnamed_waits.extend(unnamed.map(|(function, _)| function.binary.clone()));
+        let trace = trace(writer, if callers.is_empty() { &machinery } else { &callers }, is_cut)?;
+        let wait = lock
+            .map(|(class, futex_offset)| {
+                Ok::<_, tailcone_jfr::Error>(LockWait { trace, class: object_class(writer, class)?, futex_offset })
+            })
+            .transpose()?;
+        Ok(*self.lock_waits.entry(key).or_default().entry(frames.into()).or_insert(wait))
     }
 
     /// The stack of a panic, starting at the code that panicked, and whether it shows Rust's panicking at all.

@@ -46,6 +46,16 @@ impl Threads {
         Ok((threads[0].constant, is_new))
     }
 
+    /// The latest thread with this id. If none is known yet, it gets its name when it is.
+    pub fn with_id(&mut self, writer: &mut Writer<impl Write>, home: Home, id: u32) -> Result<Constant> {
+        let threads = self.0.entry((home.group, home.image, id)).or_default();
+        if threads.is_empty() {
+            let constant = writer.thread(None, &format!("thread {id}"), id.into(), Some(home.group))?;
+            threads.push(Thread { constant, name: [0; 2], named_at: 0, known_as: Vec::new() });
+        }
+        Ok(threads[threads.len() - 1].constant)
+    }
+
     /// The thread that had `name` at `ticks`.
     pub fn find(
         &mut self,

@@ -1,5 +1,7 @@
 //! From ticks to time.
 
+use std::time::{SystemTime, UNIX_EPOCH};
+
 use tailcone_box::record::ClockPair;
 
 /// Pairs closer than this say more about the jitter of reading them than about the clocks.
@@ -41,6 +43,14 @@ impl Timeline {
     /// A number of ticks, in nanoseconds.
     pub fn duration(&self, ticks: u64) -> i64 {
         (ticks as f64 * self.nanos_per_tick) as i64
+    }
+
+    /// The first ticks that are not before `moment`, or 0 if that is before the origin.
+    pub fn ticks_at(&self, moment: SystemTime) -> u64 {
+        let wanted =
+            moment.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64).saturating_sub(self.origin);
+        let Some(&(ticks, time)) = self.points.iter().rfind(|point| point.1 <= wanted) else { return 0 };
+        ticks.saturating_add((wanted.saturating_sub(time) as f64 / self.nanos_per_tick) as u64)
     }
 
     /// Nanoseconds since the origin.

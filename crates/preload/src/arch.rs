@@ -1,12 +1,30 @@
 //! The hooks that only assembly can express, for x86-64.
 
-/// Exports `dlopen` and the `execl` family.
+/// Exports `dlopen`, `syscall` and the `execl` family.
 #[macro_export]
 macro_rules! export_trampolines {
     () => {
         $crate::export_trampolines!(list execl);
         $crate::export_trampolines!(list execlp);
         $crate::export_trampolines!(list execle);
+
+        /// Calls such as `clone` and `vfork` must find no frame of ours in their way.
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        unsafe extern "C" fn syscall() {
+            ::core::arch::naked_asm!(
+                ".cfi_startproc",
+                "cmp edi, {futex}", "je {watched}",
+                "cmp edi, {sigaction}", "je {watched}",
+                "jmp qword ptr [rip + {table} + {next}]",
+                ".cfi_endproc",
+                futex = const $crate::libc::SYS_futex,
+                sigaction = const $crate::libc::SYS_rt_sigaction,
+                watched = sym $crate::locks::watched_syscall,
+                table = sym $crate::next::TABLE,
+                next = const ::core::mem::offset_of!($crate::next::Table, syscall),
+            )
+        }
 
         /// The loader picks a search path by `dlopen`'s return address, so the hook must jump and not call.
         #[unsafe(no_mangle)]

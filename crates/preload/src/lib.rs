@@ -16,9 +16,12 @@ pub mod arch;
 mod control;
 pub mod cxx;
 pub mod heap;
+pub mod io;
 pub mod life;
+pub mod locks;
 pub mod mappings;
-mod next;
+#[doc(hidden)]
+pub mod next;
 pub mod signals;
 pub mod startup;
 
@@ -53,7 +56,7 @@ macro_rules! export {
 #[macro_export]
 macro_rules! export_libc {
     () => {
-        use $crate::libc::{c_char, c_int, c_void, id_t, idtype_t, off_t, pid_t, pthread_attr_t, pthread_t, rusage, siginfo_t, uid_t};
+        use $crate::libc::{c_char, c_int, c_void, clockid_t, id_t, idtype_t, off_t, pid_t, pthread_attr_t, pthread_t, rusage, siginfo_t, timespec, uid_t};
         use $crate::life::{Strings, ThreadMain};
 
         $crate::abort_on_panic!();
@@ -108,7 +111,36 @@ macro_rules! export_libc {
                 fn sysv_signal(signal: c_int, handler: usize) -> usize;
                 fn __sysv_signal(signal: c_int, handler: usize) -> usize;
                 fn sigaltstack(new: *const $crate::libc::stack_t, old: *mut $crate::libc::stack_t) -> c_int;
+            }
+            locks {
+                fn pthread_mutex_lock(lock: *mut c_void) -> c_int;
+                fn pthread_mutex_timedlock(lock: *mut c_void, until: *const timespec) -> c_int;
+                fn pthread_mutex_clocklock(lock: *mut c_void, clock: clockid_t, until: *const timespec) -> c_int;
+                fn pthread_rwlock_rdlock(lock: *mut c_void) -> c_int;
+                fn pthread_rwlock_timedrdlock(lock: *mut c_void, until: *const timespec) -> c_int;
+                fn pthread_rwlock_clockrdlock(lock: *mut c_void, clock: clockid_t, until: *const timespec) -> c_int;
+                fn pthread_rwlock_wrlock(lock: *mut c_void) -> c_int;
+                fn pthread_rwlock_timedwrlock(lock: *mut c_void, until: *const timespec) -> c_int;
+                fn pthread_rwlock_clockwrlock(lock: *mut c_void, clock: clockid_t, until: *const timespec) -> c_int;
+            }
+            io {
+                fn read(file: c_int, bytes: *mut c_void, len: usize) -> isize;
+                fn __read_chk(file: c_int, bytes: *mut c_void, len: usize, room: usize) -> isize;
+                fn pread(file: c_int, bytes: *mut c_void, len: usize, at: off_t) -> isize;
+                fn pread64(file: c_int, bytes: *mut c_void, len: usize, at: off_t) -> isize;
+                fn readv(file: c_int, parts: *const c_void, count: c_int) -> isize;
+                fn recv(file: c_int, bytes: *mut c_void, len: usize, flags: c_int) -> isize;
+                fn recvfrom(file: c_int, bytes: *mut c_void, len: usize, flags: c_int, peer: *mut c_void, peer_len: *mut c_void) -> isize;
+                fn recvmsg(file: c_int, message: *mut c_void, flags: c_int) -> isize;
+                fn pwrite(file: c_int, bytes: *const c_void, len: usize, at: off_t) -> isize;
+                fn pwrite64(file: c_int, bytes: *const c_void, len: usize, at: off_t) -> isize;
+                fn writev(file: c_int, parts: *const c_void, count: c_int) -> isize;
+                fn send(file: c_int, bytes: *const c_void, len: usize, flags: c_int) -> isize;
+                fn sendto(file: c_int, bytes: *const c_void, len: usize, flags: c_int, peer: *const c_void, peer_len: u32) -> isize;
+                fn sendmsg(file: c_int, message: *const c_void, flags: c_int) -> isize;
                 fn write(file: c_int, bytes: *const c_void, len: usize) -> isize;
+                fn fsync(file: c_int) -> c_int;
+                fn fdatasync(file: c_int) -> c_int;
             }
             startup {
                 fn __asan_default_options() -> *const c_char;

@@ -4,14 +4,12 @@ use core::ffi::CStr;
 use core::sync::atomic::Ordering::Relaxed;
 
 use libc::{c_char, c_int, c_void, id_t, idtype_t, pid_t, pthread_attr_t, pthread_t, rusage, siginfo_t, uid_t};
-use tailcone_core::{keeper_link, log, process, stack};
-
-use tailcone_core::process::Parcel;
+use tailcone_core::{keeper_link, log, process, spawn, stack};
 
 use crate::next;
 
 pub type Strings = *const *const c_char;
-pub type ThreadMain = Option<unsafe extern "C" fn(*mut c_void) -> *mut c_void>;
+pub use spawn::ThreadMain;
 
 pub unsafe fn _exit(status: c_int) {
     process::exiting(status);
@@ -128,36 +126,16 @@ box_first_hooks! {
     fn chroot(path: *const c_char);
 }
 
-/// Gives the new thread a signal stack, without which its stack overflowing could not be recorded.
 pub unsafe fn pthread_create(
     thread: *mut pthread_t,
     attributes: *const pthread_attr_t,
     main: ThreadMain,
     argument: *mut c_void,
 ) -> c_int {
-    unsafe extern "C" fn start(parcel: *mut c_void) -> *mut c_void {
-        let [main, argument] = Parcel(parcel.addr()).open();
-        process::thread_starts();
-        // SAFETY: these are the function and the argument that the program gave.
-        unsafe {
-            core::mem::transmute::<usize, ThreadMain>(main)
-                .map_or(core::ptr::null_mut(), |main| main(core::ptr::with_exposed_provenance_mut(argument)))
-        }
-    }
-    // Two threads must not find the box half made.
-    process::open_box();
-    let parcel = main
-        .filter(|_| process::is_attached())
-        .and_then(|main| Parcel::new([main as usize, argument.expose_provenance()]));
-    // SAFETY: the caller's contract.
-    unsafe {
-        let Some(Parcel(parcel)) = parcel else { return next::pthread_create(thread, attributes, main, argument) };
-        let error = next::pthread_create(thread, attributes, Some(start), core::ptr::without_provenance_mut(parcel));
-        if error != 0 {
-            Parcel(parcel).open();
-        }
-        error
-    }
+    // SAFETY: the arguments are the caller's, or a function that goes on to call the caller's.
+    spawn::create_thread(main, argument, |main, argument| unsafe {
+        next::pthread_create(thread, attributes, main, argument)
+    })
 }
 
 /// Hands the keeper a library that is named by its path, since such files are often deleted or rebuilt as soon as they

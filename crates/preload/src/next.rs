@@ -8,8 +8,8 @@ use core::ptr::null_mut;
 use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use libc::{
-    MAP_FAILED, c_char, c_int, c_void, id_t, idtype_t, off_t, pid_t, pthread_attr_t, pthread_t, rusage, siginfo_t,
-    uid_t,
+    MAP_FAILED, c_char, c_int, c_long, c_void, clockid_t, id_t, idtype_t, off_t, pid_t, pthread_attr_t, pthread_t,
+    rusage, siginfo_t, timespec, uid_t,
 };
 
 use crate::life::{Strings, ThreadMain};
@@ -74,7 +74,7 @@ macro_rules! next_functions {
     };
 }
 
-// The allocator comes first, because a search that fails allocates its message.
+// The allocator and what it calls come first, because a search that fails allocates its message.
 next_functions! {
     fn malloc(size: usize) -> *mut c_void, else null_mut();
     fn free(block: *mut c_void);
@@ -84,6 +84,9 @@ next_functions! {
     fn mremap(old: *mut c_void, old_len: usize, len: usize, flags: c_int, at: *mut c_void) -> *mut c_void, else MAP_FAILED;
     fn munmap(start: *mut c_void, len: usize) -> c_int, else -1;
     fn mprotect(start: *mut c_void, len: usize, access: c_int) -> c_int, else -1;
+    fn syscall(number: c_long, a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> c_long, else -1;
+    fn pthread_mutex_lock(lock: *mut c_void) -> c_int, else 0;
+    fn read(file: c_int, bytes: *mut c_void, len: usize) -> isize, else -1;
     fn mlockall(flags: c_int) -> c_int, else -1;
     fn posix_memalign(out: *mut *mut c_void, alignment: usize, size: usize) -> c_int, else libc::ENOMEM;
     fn aligned_alloc(alignment: usize, size: usize) -> *mut c_void, else null_mut();
@@ -111,6 +114,29 @@ next_functions! {
     fn __sysv_signal(signal: c_int, handler: usize) -> usize, else libc::SIG_ERR;
     fn sigaltstack(new: *const libc::stack_t, old: *mut libc::stack_t) -> c_int, else -1;
     fn write(file: c_int, bytes: *const c_void, len: usize) -> isize, else -1;
+    fn pthread_mutex_timedlock(lock: *mut c_void, until: *const timespec) -> c_int, else libc::ENOSYS;
+    fn pthread_mutex_clocklock(lock: *mut c_void, clock: clockid_t, until: *const timespec) -> c_int, else libc::ENOSYS;
+    fn pthread_rwlock_rdlock(lock: *mut c_void) -> c_int, else libc::ENOSYS;
+    fn pthread_rwlock_timedrdlock(lock: *mut c_void, until: *const timespec) -> c_int, else libc::ENOSYS;
+    fn pthread_rwlock_clockrdlock(lock: *mut c_void, clock: clockid_t, until: *const timespec) -> c_int, else libc::ENOSYS;
+    fn pthread_rwlock_wrlock(lock: *mut c_void) -> c_int, else libc::ENOSYS;
+    fn pthread_rwlock_timedwrlock(lock: *mut c_void, until: *const timespec) -> c_int, else libc::ENOSYS;
+    fn pthread_rwlock_clockwrlock(lock: *mut c_void, clock: clockid_t, until: *const timespec) -> c_int, else libc::ENOSYS;
+    fn __read_chk(file: c_int, bytes: *mut c_void, len: usize, room: usize) -> isize, else -1;
+    fn pread(file: c_int, bytes: *mut c_void, len: usize, at: off_t) -> isize, else -1;
+    fn pread64(file: c_int, bytes: *mut c_void, len: usize, at: off_t) -> isize, else -1;
+    fn readv(file: c_int, parts: *const c_void, count: c_int) -> isize, else -1;
+    fn recv(file: c_int, bytes: *mut c_void, len: usize, flags: c_int) -> isize, else -1;
+    fn recvfrom(file: c_int, bytes: *mut c_void, len: usize, flags: c_int, peer: *mut c_void, peer_len: *mut c_void) -> isize, else -1;
+    fn recvmsg(file: c_int, message: *mut c_void, flags: c_int) -> isize, else -1;
+    fn pwrite(file: c_int, bytes: *const c_void, len: usize, at: off_t) -> isize, else -1;
+    fn pwrite64(file: c_int, bytes: *const c_void, len: usize, at: off_t) -> isize, else -1;
+    fn writev(file: c_int, parts: *const c_void, count: c_int) -> isize, else -1;
+    fn send(file: c_int, bytes: *const c_void, len: usize, flags: c_int) -> isize, else -1;
+    fn sendto(file: c_int, bytes: *const c_void, len: usize, flags: c_int, peer: *const c_void, peer_len: u32) -> isize, else -1;
+    fn sendmsg(file: c_int, message: *const c_void, flags: c_int) -> isize, else -1;
+    fn fsync(file: c_int) -> c_int, else -1;
+    fn fdatasync(file: c_int) -> c_int, else -1;
     fn dlclose(library: *mut c_void) -> c_int, else -1;
     fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void, else null_mut();
 }

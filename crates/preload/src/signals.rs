@@ -1,12 +1,11 @@
-//! The calls through which a program would notice the crash handler, and the one through which a Rust program says that
-//! it has panicked.
+//! The calls through which a program would notice the crash handler.
 
-use libc::{SIG_ERR, c_int, c_void, stack_t};
-use tailcone_core::{crash, panic, process};
+use libc::{SIG_ERR, c_int, stack_t};
+use tailcone_core::{crash, interrupt, process};
 
 use crate::next;
 
-/// Installs the crash handler, if the process is being recorded.
+/// Installs the handlers, if the process is being recorded.
 pub(crate) fn install() {
     unsafe extern "C" fn real_sigaction(
         signal: c_int,
@@ -18,6 +17,7 @@ pub(crate) fn install() {
     }
     if process::is_attached() {
         crash::install(real_sigaction, crash::Sight::Interposed);
+        interrupt::install();
     }
 }
 
@@ -69,21 +69,5 @@ pub unsafe fn sigaltstack(new: *const stack_t, old: *mut stack_t) -> c_int {
             crash::signal_stack_changed(new.ss_size);
         }
         result
-    }
-}
-
-/// An unmodified Rust program has no other sign of a panic that unwinds.
-#[inline(always)]
-pub unsafe fn write(file: c_int, bytes: *const c_void, len: usize) -> isize {
-    // SAFETY: the caller's contract. Only bytes that the kernel has taken are read.
-    unsafe {
-        if file != libc::STDERR_FILENO {
-            return next::write(file, bytes, len);
-        }
-        let written = next::write(file, bytes, len);
-        if written > 0 && !bytes.is_null() {
-            panic::record_if_printed(core::slice::from_raw_parts(bytes.cast(), written as usize));
-        }
-        written
     }
 }

@@ -8,8 +8,9 @@
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use tailcone::sync::Mutex;
 use tailcone::{Event, Field, Log, Recorder, context, emit, log, mark};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
@@ -110,6 +111,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     tracing::info!("listening on {}", listener.local_addr()?);
     loop {
         let (stream, peer) = listener.accept().await?;
+        stream.set_nodelay(true)?;
         log!(CONNECTIONS, "accepted {peer}");
         tokio::spawn(serve(stream, store.clone(), recorder).instrument(tracing::debug_span!("connection", %peer)));
     }

@@ -4,6 +4,7 @@ use std::ffi::{CString, OsString, c_void};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::Duration;
 
 use tailcone_box::read::Manifest;
 use tailcone_core::process::{self, RUN_VARIABLE};
@@ -12,6 +13,7 @@ use tailcone_core::{alloc, clock, log, stack};
 
 use crate::error::{Context, Result};
 use crate::folder::RunFolder;
+use crate::keeper::DEFAULT_SPOOL_BYTES;
 use crate::procfs::Stat;
 use crate::recorder::{self, Recorder};
 use crate::{helper, recover, say, settings};
@@ -44,6 +46,8 @@ pub struct Config {
     preset: Option<PathBuf>,
     settings: Vec<String>,
     spool_bytes: Option<u64>,
+    max_age: Option<Duration>,
+    triggers: Vec<String>,
     dumps_on_exit: bool,
 }
 
@@ -72,9 +76,24 @@ impl Config {
     }
 
     /// Keeps up to this many bytes of older events on disk, under the output folder, at the price of a thread.
-    /// Without it, a recording has the latest 32 MiB.
+    /// That thread also reads the load and follows live memory over time. Without it, a recording has the latest 32 MiB.
     pub fn max_size(mut self, bytes: u64) -> Self {
         self.spool_bytes = Some(bytes);
+        self
+    }
+
+    /// Drops events once they are this old. It keeps them on disk as [`max_size`](Self::max_size) does, up to 250 MB
+    /// unless that says otherwise.
+    pub fn max_age(mut self, age: Duration) -> Self {
+        self.max_age = Some(age);
+        self
+    }
+
+    /// Has a recording written to the output folder when `condition` comes true: `memory>90%`, `mark>30s`,
+    /// `allocation-failure`, or an event and a time such as `shop.Order>500ms`. It takes the same thread as
+    /// [`max_size`](Self::max_size).
+    pub fn dump_when(mut self, condition: impl Into<String>) -> Self {
+        self.triggers.push(condition.into());
         self
     }
 
@@ -95,7 +114,8 @@ impl Config {
         static STARTING: Mutex<()> = Mutex::new(());
         let _only_one = STARTING.lock();
         if !process::is_attached() {
-            let settings = settings::resolve(self.preset.as_deref(), &self.settings, &[])?;
+            let own = [settings::for_triggers(&self.triggers)?, self.settings.clone()].concat();
+            let settings = settings::resolve(self.preset.as_deref(), &own, &[])?;
             if let Err(error) = self.attach(settings) {
                 say!("{error}; this program runs unrecorded");
             }
@@ -123,8 +143,7 @@ impl Config {
             }
             None => {
                 let command = helper::command_if_needed();
-                let run =
-                    create_own_run(std::process::id(), &name, self.output.as_deref(), &settings, command.as_deref())?;
+                let run = create_own_run(std::process::id(), &name, &self, &settings, command.as_deref())?;
                 (run.0.path().into(), Some(run))
             }
         };
@@ -149,7 +168,13 @@ impl Config {
         recorder::watch_endings(own_run.is_none());
         if let Some((run, manifest)) = own_run {
             let output = manifest.output.clone();
-            recorder::own(run, manifest, self.spool_bytes, self.dumps_on_exit)?;
+            let needs_keeper = self.max_age.is_some() || settings::has_trigger(&settings);
+            recorder::own(
+                run,
+                manifest,
+                self.spool_bytes.or(needs_keeper.then_some(DEFAULT_SPOOL_BYTES)),
+                self.dumps_on_exit,
+            )?;
             if recover::is_needed(&output) {
                 helper::recover_in_background(&output);
             }
@@ -162,12 +187,11 @@ impl Config {
 pub(crate) fn create_own_run(
     pid: u32,
     name: &OsString,
-    output: Option<&Path>,
+    config: &Config,
     settings: &str,
     command: Option<&Path>,
 ) -> Result<(RunFolder, Manifest)> {
-    let output =
-        settings::variable(OUTPUT_VARIABLE).map(PathBuf::from).or(output.map(Into::into)).unwrap_or(".".into());
+    let output = settings::variable(OUTPUT_VARIABLE).map(PathBuf::from).or(config.output.clone()).unwrap_or(".".into());
     let process = if pid == std::process::id() { "self".into() } else { pid.to_string() };
     clock::avoid_cycle_counter(!Settings(settings).flag(event::RECORDER, "clock"));
     let mut manifest = Manifest {
@@ -177,6 +201,7 @@ pub(crate) fn create_own_run(
         name: name.to_string_lossy().into(),
         executable: std::fs::read_link(format!("/proc/{process}/exe")).unwrap_or_default(),
         output: std::path::absolute(output).to("find the output folder")?,
+        max_age: config.max_age,
         ..Manifest::default()
     };
     Ok((RunFolder::for_program(&mut manifest, command)?, manifest))

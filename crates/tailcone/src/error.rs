@@ -27,6 +27,14 @@ pub enum Error {
         /// Why.
         source: io::Error,
     },
+    /// A running process could not be looked into.
+    #[error("process {pid} {problem}")]
+    Process {
+        /// Its id.
+        pid: u32,
+        /// The rest of the sentence.
+        problem: String,
+    },
     /// Something else went wrong.
     #[error("cannot {action}: {source}")]
     Other {

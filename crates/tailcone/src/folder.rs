@@ -24,6 +24,11 @@ pub fn homes(output: &Path) -> Vec<PathBuf> {
     if is_in_container() { vec![in_output, on_tmpfs] } else { vec![on_tmpfs, in_output] }
 }
 
+/// Whether a folder is named as a run's.
+pub fn is_run(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(RUN_PREFIX.as_bytes()))
+}
+
 fn is_in_container() -> bool {
     ["/.dockerenv", "/run/.containerenv"].iter().any(|marker| Path::new(marker).exists())
         || ["container", "KUBERNETES_SERVICE_HOST"].iter().any(|name| std::env::var_os(name).is_some())
@@ -87,10 +92,7 @@ impl RunFolder {
             .into_iter()
             .flatten()
             .filter_map(|entry| Some(entry.ok()?.path()));
-        let is_run = |path: &PathBuf| {
-            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(RUN_PREFIX.as_bytes()))
-        };
-        paths.filter(is_run).filter_map(|path| {
+        paths.filter(|path| is_run(path)).filter_map(|path| {
             let manifest = check_own_folder(&path).and_then(|()| File::open(path.join(MANIFEST_FILE))).ok()?;
             // An empty manifest is still being made, and one with no name has just been finished by somebody else.
             manifest.metadata().ok().filter(|metadata| metadata.len() > 0)?;
@@ -116,6 +118,17 @@ impl RunFolder {
         let mut bytes = vec![0; self.manifest.metadata()?.len().min(1 << 20) as usize];
         self.manifest.read_exact_at(&mut bytes, 0)?;
         Manifest::parse(&bytes)
+    }
+
+    /// For one who [visits](Self::visit) the run: whether somebody keeps it.
+    pub fn has_keeper(&self) -> bool {
+        File::open(self.path.join(MANIFEST_FILE)).is_ok_and(|manifest| manifest.try_lock_shared().is_err())
+    }
+
+    /// Waits until nobody else is writing to the run's mailboxes. The turn lasts as long as the file.
+    pub fn take_turn(&self) -> io::Result<File> {
+        let folder = File::open(&self.path)?;
+        folder.lock().map(|()| folder)
     }
 
     /// Whether any process of the run lives, even one that has no box.

@@ -10,16 +10,16 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tailcone_core::helper::{self, Program, Wait};
-use tailcone_core::settings::{Settings, event};
-use tailcone_core::{clock, process, stack};
-use tailcone_decode::{Evidence, ProcessKey};
+use tailcone_core::{process, stack};
+use tailcone_decode::Evidence;
 
 use crate::error::{Context, Result};
-use crate::folder::RunFolder;
-use crate::keeper::{DEFAULT_SPOOL_BYTES, Keeper};
-use crate::{config, output, recover, say, settings};
+use crate::keeper::{Keeper, Trigger};
+use crate::live::{self, Live};
+use crate::{Config, config, output, recover, say, settings};
 
 const RECOVER: &CStr = c"recover";
+const TRIGGER: &CStr = c"trigger";
 
 type Constructor = unsafe extern "C" fn(c_int, *const *const c_char);
 
@@ -68,11 +68,17 @@ fn serve(request: &[OsString]) -> Result<Vec<u8>> {
         [verb, pid, folder] if is(verb, helper::CRASH) => {
             report_crash(number(pid)?, Path::new(folder)).inspect_err(|error| say!("{error}")).map(|()| Vec::new())
         }
+        [verb, pid, folder, trigger] if is(verb, TRIGGER) => {
+            write_triggered(number(pid)?, Path::new(folder), &trigger.to_string_lossy())
+                .inspect_err(|error| say!("{error}"))
+                .map(|()| Vec::new())
+        }
         [verb, near] if is(verb, RECOVER) => recover::recover_and_announce(Path::new(near)).map(|()| Vec::new()),
         [verb, pid, name] if is(verb, helper::PREPARE) => {
             let (settings, command) =
                 (settings::resolve(None, &[], &[])?, std::env::current_exe().to("find the tailcone command")?);
-            let (run, manifest) = config::create_own_run(number(pid)?, name, None, &settings, Some(&command))?;
+            let (run, manifest) =
+                config::create_own_run(number(pid)?, name, &Config::new(), &settings, Some(&command))?;
             recover_from_command(&manifest.output);
             Ok([run.path().as_os_str().as_bytes(), b"\0", settings.as_bytes()].concat())
         }
@@ -80,25 +86,23 @@ fn serve(request: &[OsString]) -> Result<Vec<u8>> {
     }
 }
 
-/// A keeper's view of a run in which `pid` lives, and that process.
-fn visit(pid: u32, folder: &Path) -> Result<(Keeper, ProcessKey)> {
-    let action = || format!("read the run in {}", folder.display());
-    let run = RunFolder::visit(folder).to(action())?;
-    let manifest = run.read_manifest().to(action())?;
-    let mut keeper = Keeper::new(run, manifest, DEFAULT_SPOOL_BYTES, None);
-    keeper.observe();
-    let (process, settings) =
-        keeper.running(pid).ok_or("there was no room to record").to(format_args!("find the box of process {pid}"))?;
-    clock::avoid_cycle_counter(!Settings(&settings).flag(event::RECORDER, "clock"));
-    Ok((keeper, process))
+fn evidence_of(pid: u32, folder: &Path) -> Result<(Keeper, Evidence)> {
+    let live = Live::in_run(pid, folder)?;
+    let evidence = live.evidence(Some(live.process), None)?;
+    Ok((live.keeper, evidence))
 }
 
-fn evidence_of(pid: u32, folder: &Path) -> Result<(Keeper, Evidence)> {
-    let (keeper, process) = visit(pid, folder)?;
-    let mut evidence = keeper.evidence(Some(process))?;
-    evidence.held_binaries.push(format!("/proc/{pid}/exe").into());
-    evidence.now = Some(clock::pair());
-    Ok((keeper, evidence))
+/// `request` is what [`dump_in_background`] makes of a trigger.
+fn write_triggered(pid: u32, folder: &Path, request: &str) -> Result<()> {
+    let [kind, process, thread, reason] = request.splitn(4, ' ').collect::<Vec<_>>()[..] else {
+        return Err("it is incomplete").to("understand the request");
+    };
+    let live = Live::in_run(process.parse().unwrap_or(pid), folder)?;
+    let process = process.parse::<u32>().ok().map(|_| live.process);
+    live::dump_triggered(
+        &live.keeper,
+        &Trigger { kind: kind.into(), reason: reason.into(), process, thread: thread.parse().ok() },
+    )
 }
 
 fn write_dump(pid: u32, folder: &Path, path: &Path) -> Result<()> {
@@ -181,6 +185,19 @@ pub(crate) fn dump(path: &Path) -> Result<()> {
         .to(action()),
         Err(_) => write_dump(std::process::id(), Path::new(OsStr::from_bytes(folder.to_bytes())), path),
     }
+}
+
+/// Has a helper write the dump that a trigger calls for, and does not wait for it.
+pub(crate) fn dump_in_background(Trigger { kind, reason, process, thread }: Trigger) -> Option<()> {
+    let [process, thread] =
+        [process.map(|process| process.pid), thread].map(|id| id.map_or("-".into(), |id| id.to_string()));
+    let [pid, request] = [std::process::id().to_string(), format!("{kind} {process} {thread} {reason}")]
+        .map(|text| CString::new(text.replace('\0', " ")).ok());
+    let folder = process::folder()?;
+    helper::run(helper::program(folder), &[TRIGGER, &pid?, folder, &request?], Wait::Never)
+        .inspect_err(|error| say!("{reason}, but no dump could be started: {error}"))
+        .ok()
+        .map(drop)
 }
 
 /// Has a helper recover earlier runs, and does not wait for it.

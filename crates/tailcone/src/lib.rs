@@ -24,6 +24,8 @@ pub mod helper;
 mod keeper;
 #[doc(hidden)]
 pub mod launch;
+#[doc(hidden)]
+pub mod live;
 #[cfg(feature = "log")]
 mod log_bridge;
 #[doc(hidden)]
@@ -39,6 +41,7 @@ pub mod settings;
 #[doc(hidden)]
 pub mod symbolize;
 mod system;
+mod threads;
 #[cfg(feature = "tracing")]
 mod tracing_layer;
 
@@ -49,7 +52,7 @@ pub use log_bridge::LogBridge;
 pub use recorder::Recorder;
 #[doc(hidden)]
 pub use tailcone_core::__private;
-pub use tailcone_core::{Allocator, Context, Event, Field, Log, MESSAGES, Mark, Timer, context, emit, log, mark};
+pub use tailcone_core::{Allocator, Context, Event, Field, Log, MESSAGES, Mark, Timer, context, emit, log, mark, sync};
 #[cfg(feature = "tracing")]
 pub use tracing_layer::TracingLayer;
 

@@ -37,11 +37,19 @@ pub fn draft(folder: &Path) -> Result<NamedTempFile> {
     made.map_err(|source| Error::Output { folder: folder.into(), source })
 }
 
-/// Names a draft `STEM.SUFFIX`, or `STEM.2.SUFFIX` and so on, since process ids repeat.
+/// `STEM.SUFFIX`, `STEM.2.SUFFIX` and so on, since process ids repeat.
+fn names(stem: &str, suffix: &str) -> impl Iterator<Item = String> {
+    std::iter::once(format!("{stem}.{suffix}")).chain((2..).map(move |number| format!("{stem}.{number}.{suffix}")))
+}
+
+/// The first of those names that no file in the working folder has.
+pub fn unused_path(stem: &str, suffix: &str) -> PathBuf {
+    names(stem, suffix).map(PathBuf::from).find(|path| !path.exists()).unwrap_or_default()
+}
+
+/// Gives a draft the first of those names that is free.
 fn publish(mut draft: NamedTempFile, folder: &Path, stem: &str, suffix: &str) -> Result<PathBuf> {
-    for number in 1.. {
-        let path =
-            folder.join(if number == 1 { format!("{stem}.{suffix}") } else { format!("{stem}.{number}.{suffix}") });
+    for path in names(stem, suffix).map(|name| folder.join(name)) {
         match draft.persist_noclobber(&path) {
             Ok(_) => return Ok(path),
             Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => draft = taken.file,
@@ -76,13 +84,17 @@ pub fn read_overview(recording: &Path) -> Result<Overview> {
         .to(format_args!("read {}", recording.display()))
 }
 
+/// A recording that is only to be read at once.
+pub(crate) fn in_memory(evidence: &Evidence) -> Result<Recording> {
+    let mut bytes = Vec::new();
+    decode(evidence, &mut bytes).to("decode a box")?;
+    Recording::from_bytes(bytes).to("read a box's recording")
+}
+
 /// Writes the crash report of one process, from a recording of it that is made only for the purpose.
 pub fn report_casualty(keeper: &Keeper, casualty: &Casualty) -> Result<Option<PathBuf>> {
-    let mut bytes = Vec::new();
-    decode(&keeper.evidence(Some(casualty.process))?, &mut bytes).to("decode a box")?;
-    let overview = Recording::from_bytes(bytes)
-        .and_then(|recording| Overview::of(&recording, Options::default()))
-        .to("read a box's recording")?;
+    let recording = in_memory(&keeper.evidence(Some(casualty.process))?)?;
+    let overview = Overview::of(&recording, Options::default()).to("read a box's recording")?;
     if overview.has_exited() {
         return Ok(None);
     }

@@ -1,16 +1,61 @@
 //! What `/proc` says about another process.
 
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use tailcone_box::record::encode_text;
 use tailcone_core::process::{STAT_START_TIME, stat_field};
+use tailcone_decode::ProcessKey;
 
 const STAT_STATE: usize = 3;
+const STAT_PARENT: usize = 4;
+const STAT_USER_TIME: usize = 14;
 const STAT_THREADS: usize = 20;
+const STAT_RESIDENT_PAGES: usize = 24;
 const STAT_EXIT_CODE: usize = 52;
 
 /// `/proc/PID/stat` at one moment.
 pub struct Stat(Vec<u8>);
 
+/// The numbers that name the entries of a folder: processes in `/proc`, or threads in `/proc/PID/task`.
+pub fn ids_in(folder: impl AsRef<Path>) -> impl Iterator<Item = u32> {
+    std::fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+/// A line of `/proc/PID/maps`.
+pub struct Mapping {
+    pub addresses: std::ops::Range<usize>,
+    pub is_writable: bool,
+    pub is_code: bool,
+    pub file: Option<PathBuf>,
+}
+
+/// `process` is an id, or `self`.
+pub fn mappings(process: impl std::fmt::Display) -> io::Result<impl Iterator<Item = Mapping>> {
+    let lines = BufReader::new(File::open(format!("/proc/{process}/maps"))?).split(b'\n').map_while(Result::ok);
+    Ok(lines.filter_map(|line| {
+        let mut words = line.split(|byte| b" -".contains(byte));
+        let mut address = || usize::from_str_radix(str::from_utf8(words.next()?).ok()?, 16).ok();
+        let (addresses, access) = (address()?..address()?, line.split(|&byte| byte == b' ').nth(1)?);
+        let file = line.iter().position(|&byte| byte == b'/').map(|start| OsStr::from_bytes(&line[start..]).into());
+        Some(Mapping { addresses, is_writable: access.contains(&b'w'), is_code: access.contains(&b'x'), file })
+    }))
+}
+
 impl Stat {
-    /// `process` is an id, or `self`.
+    /// `None` if the process is gone, or is in another PID namespace and so has another id here.
+    pub fn of_process(process: ProcessKey) -> Option<Self> {
+        Self::of(process.pid).filter(|stat| stat.started() == process.started)
+    }
+
+    /// `process` is an id, `self` or `PID/task/ID`.
     pub fn of(process: impl std::fmt::Display) -> Option<Self> {
         std::fs::read(format!("/proc/{process}/stat")).ok().map(Self)
     }
@@ -23,6 +68,28 @@ impl Stat {
         self.number(STAT_START_TIME).unwrap_or(0)
     }
 
+    pub fn parent(&self) -> u32 {
+        self.number(STAT_PARENT).unwrap_or(0)
+    }
+
+    /// Its name, padded with zeros.
+    pub fn name(&self) -> [u64; 2] {
+        let (start, end) =
+            (self.0.iter().position(|&byte| byte == b'('), self.0.iter().rposition(|&byte| byte == b')'));
+        let name = start.zip(end).and_then(|(start, end)| self.0.get(start + 1..end)).unwrap_or_default();
+        let mut words = encode_text(name).skip(1);
+        [(); 2].map(|()| words.next().unwrap_or(0))
+    }
+
+    /// Its user and system time, and then those of the children that it has waited for, in the kernel's clock ticks.
+    pub fn times(&self) -> [u64; 4] {
+        [0, 1, 2, 3].map(|offset| self.number(STAT_USER_TIME + offset).unwrap_or(0))
+    }
+
+    pub fn resident_pages(&self) -> u64 {
+        self.number(STAT_RESIDENT_PAGES).unwrap_or(0)
+    }
+
     pub fn is_stopped(&self) -> bool {
         stat_field(&self.0, STAT_STATE) == Some("T")
     }
@@ -33,7 +100,11 @@ impl Stat {
         self.number(STAT_EXIT_CODE).filter(|&status| self.has_ended() && status != 0)
     }
 
+    pub fn is_zombie(&self) -> bool {
+        stat_field(&self.0, STAT_STATE) == Some("Z")
+    }
+
     pub fn has_ended(&self) -> bool {
-        stat_field(&self.0, STAT_STATE) == Some("Z") && self.number(STAT_THREADS) == Some(1)
+        self.is_zombie() && self.number(STAT_THREADS) == Some(1)
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
 use tailcone_box::read::Manifest;
-use tailcone_core::{Event, crash, process};
+use tailcone_core::{Event, crash, interrupt, process};
 
 use crate::error::{Context, Result};
 use crate::folder::RunFolder;
@@ -80,8 +80,12 @@ pub(crate) fn own(run: RunFolder, manifest: Manifest, spool_bytes: Option<u64>, 
     let own = OWN_RUN.get_or_init(|| OwnRun { pid: std::process::id(), keeper, recording_at_exit });
     let poll = || {
         let mut keeper = own.keeper.lock().ok()?;
-        keeper.as_mut()?.poll();
-        keeper.as_ref().map(Keeper::pause)
+        let keeper = keeper.as_mut()?;
+        keeper.poll();
+        for trigger in std::mem::take(&mut keeper.fired) {
+            helper::dump_in_background(trigger);
+        }
+        Some(keeper.pause())
     };
     if spool_bytes.is_some() {
         spawn("tailcone-keeper", move || std::iter::from_fn(poll).for_each(std::thread::sleep))?;
@@ -112,6 +116,8 @@ pub(crate) fn watch_endings(is_launched: bool) {
     process::watch_exit_and_fork(exiting);
     if !has_recording_preload() {
         crash::install(libc::sigaction, crash::Sight::Blind);
+        interrupt::install();
+        crate::threads::meet_all();
     } else if is_launched {
         process::rely_on_preload();
     }

@@ -55,7 +55,7 @@ pub fn recover_all(output: Option<&Path>) -> Result<impl Iterator<Item = Result<
 /// A keeper accounts for each kill as it comes. Without one, the count says much only in a cgroup with a limit of its own.
 fn is_oom_kill(keeper: &Keeper) -> bool {
     let manifest = &keeper.manifest;
-    let is_telling = manifest.is_launched || manifest.properties.iter().any(|(name, _)| name == MEMORY_LIMIT);
+    let is_telling = manifest.is_launched() || manifest.properties.iter().any(|(name, _)| name == MEMORY_LIMIT);
     is_telling
         && keeper.has_main_vanished()
         && cgroup::oom_kills(&manifest.oom_counter).is_some_and(|kills| kills > manifest.oom_kills)
@@ -81,7 +81,7 @@ fn recover(folder: RunFolder, output: Option<&Path>) -> Result<Recovered> {
     }
     let (folder, stem) = (&keeper.manifest.output, output::stem(&keeper.manifest.name, keeper.manifest.pid));
     let mut evidence = keeper.evidence(None)?;
-    if keeper.manifest.is_launched {
+    if keeper.manifest.is_launched() {
         evidence
             .notices
             .push((0, "the keeper died before the run was over, so this recording was recovered later".into()));

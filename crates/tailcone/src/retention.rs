@@ -1,11 +1,14 @@
-//! Keeping a crash loop from filling the disk or the tmpfs. The first deaths show how it began, and the latest how it
+//! Keeping crash loops and triggers from filling the disk or the tmpfs. The first deaths show how it began, and the latest how it
 //! stands, so it is those in between that go.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::folder::RunFolder;
-use crate::say;
+use crate::{output, say};
+
+/// A triggered dump is `PROGRAM-PID`, this, its kind and `.jfr`.
+pub const TRIGGERED_INFIX: &str = ".triggered-";
 
 const REPORT_SUFFIX: &str = ".crash.txt";
 const FIRST_KEPT: usize = 3;
@@ -58,4 +61,26 @@ pub fn thin_out_runs(abandoned: impl Iterator<Item = RunFolder>) {
         say!("deleted the run of {} (pid {}): too many are waiting to be recovered", manifest.name, manifest.pid);
         run.remove(&manifest.spool);
     }
+}
+
+/// Deletes the oldest triggered dumps of a program, from this run or earlier ones, until they fit `max_bytes` or only the
+/// newest is left. Gives the bytes that they then take.
+pub fn thin_out_dumps(folder: &Path, program: &str, max_bytes: u64) -> u64 {
+    let start = output::stem(program, 0).trim_end_matches('0').to_owned();
+    let is_dump = |name: &str| {
+        let parts = name.strip_prefix(&start).and_then(|rest| rest.strip_suffix(".jfr")?.split_once(TRIGGERED_INFIX));
+        parts.is_some_and(|(pid, _)| pid.parse::<u32>().is_ok())
+    };
+    let entries = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.file_name().to_str().is_some_and(is_dump));
+    let mut dumps: Vec<_> = entries.filter_map(|entry| Some((entry.metadata().ok()?, entry.path()))).collect();
+    dumps.sort_by_key(|(metadata, _)| std::cmp::Reverse(metadata.modified().ok()));
+    while dumps.len() > 1 && dumps.iter().map(|(metadata, _)| metadata.len()).sum::<u64>() > max_bytes {
+        dumps.pop().map(|(_, oldest)| fs::remove_file(oldest));
+    }
+    dumps.iter().map(|(metadata, _)| metadata.len()).sum()
 }

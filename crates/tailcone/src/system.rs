@@ -26,9 +26,10 @@ pub fn describe(manifest: &mut Manifest) {
         ("System".into(), format!("{distribution}, {kernel} {release} {machine}, glibc {glibc}")),
         ("Recorder".into(), concat!("tailcone ", env!("CARGO_PKG_VERSION")).into()),
     ];
-    if let Some(Cgroup { name, oom_counter, limit }) = Cgroup::own() {
-        manifest.properties.push(("Cgroup".into(), name));
-        manifest.properties.extend(limit.map(|bytes| (MEMORY_LIMIT.into(), bytes.to_string())));
+    if let Some(cgroup) = Cgroup::of_memory() {
+        let (oom_counter, limit) = (cgroup.oom_counter(), cgroup.tightest());
+        manifest.properties.push(("Cgroup".into(), cgroup.name));
+        manifest.properties.extend(limit.map(|(_, bytes)| (MEMORY_LIMIT.into(), bytes.to_string())));
         if let Some(kills) = oom_kills(&oom_counter) {
             (manifest.oom_counter, manifest.oom_kills) = (oom_counter, kills);
         }

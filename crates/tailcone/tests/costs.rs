@@ -39,9 +39,21 @@ macro_rules! cost {
 fn only_what_is_recorded_is_paid_for() {
     assert_eq!([cost!(On), cost!(On, On::begin())], [[0, 0, 0]; 2], "before the start");
     let output = tempfile::tempdir().unwrap();
-    tailcone::Config::new().output(output.path()).set("tailcone#stackDepth=4").start().unwrap();
+    tailcone::Config::new()
+        .output(output.path())
+        .set("jdk.ExecutionSample#enabled=false,jdk.JavaMonitorEnter#threshold=1 h")
+        .start()
+        .unwrap();
     assert_eq!([cost!(On), cost!(On, On::begin())], [[100, 100, 100], [100, 200, 100]]);
     assert_eq!([cost!(Off), cost!(Off, Off::begin())], [[0, 0, 0]; 2]);
     assert_eq!(cost!(Slow, Slow::begin()), [0, 200, 0]);
     assert_eq!(cost!(Rare), [0, 100, 0]);
+
+    let (lock, walks) = (tailcone::sync::Mutex::new(()), STACK_WALKS.get());
+    std::thread::scope(|scope| {
+        let _held = lock.lock();
+        scope.spawn(|| drop(lock.lock()));
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    });
+    assert_eq!(STACK_WALKS.get(), walks, "a wait under the threshold");
 }

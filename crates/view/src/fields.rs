@@ -23,7 +23,9 @@ pub fn line(event: &Event) -> Result<String> {
         let slot = slot?;
         let (field, value) = (slot.field(), slot.measured()?);
         let value = match value {
-            _ if value.is_missing() || ["startTime", "eventThread", "stackTrace"].contains(&field.name.as_str()) => {
+            _ if value.is_missing()
+                || ["startTime", "eventThread", "sampledThread", "stackTrace"].contains(&field.name.as_str()) =>
+            {
                 None
             }
             Value::Span(0) if field.name == "duration" => None,

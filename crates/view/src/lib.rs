@@ -17,7 +17,7 @@ pub use commands::*;
 pub use overview::{Options, Overview};
 pub use report::Report;
 pub use summary::Summary;
-pub use text::Plain;
+pub use text::{Bytes, Plain, Precise, Span};
 
 /// The property that holds the cgroup's memory limit, in bytes.
 pub const MEMORY_LIMIT: &str = "Cgroup memory limit";

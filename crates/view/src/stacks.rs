@@ -19,7 +19,7 @@ pub struct Place {
 }
 
 impl Place {
-    fn of(frame: Frame) -> Self {
+    pub fn of(frame: Frame) -> Self {
         Self {
             function: frame.function(),
             file: frame.file.map(Into::into),

@@ -34,7 +34,7 @@ impl Process {
                 exit.message,
                 Span(exit.time.saturating_sub(self.start.unwrap_or(exit.time)))
             ),
-            None => format!("{} had not ended when this was recorded", self.title()),
+            None => format!("{} was still running when this was recorded", self.title()),
         }
     }
 }
@@ -42,8 +42,10 @@ impl Process {
 impl Overview {
     /// How the process that the recording is about ended.
     pub fn headline(&self) -> String {
-        self.subject()
-            .map_or_else(|| format!("A recording of {}", Span(self.end.saturating_sub(self.start))), Process::fate)
+        let plain = self
+            .subject()
+            .map_or_else(|| format!("A recording of {}", Span(self.end.saturating_sub(self.start))), Process::fate);
+        self.reason.as_ref().map_or(plain.clone(), |reason| format!("{plain}. It was dumped because: {reason}"))
     }
 
     pub(crate) fn is_subject(&self, process: &Process) -> bool {

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{FlockOperation, OFlags, flock};
 use rustix::mm::{Advice, madvise};
 
-use super::{Error, Header, Image, LiveRow, Record, Result};
+use super::{Error, Fields, Header, Image, LiveRow, Record, Result};
 use crate::layout::{BOX_SUFFIX, BlockKind, PAGE_WORDS, header, log, segment};
-use crate::record::kind;
+use crate::record::{checksum, encode_text, kind};
 
 /// No writer makes a larger block: 1 MiB.
 const MAX_BLOCK_WORDS: usize = 1 << 17;
@@ -94,6 +94,22 @@ impl BoxFile {
         let words =
             samples.as_flattened().iter().copied().chain(std::iter::repeat(0)).take(header::FIELDS - header::RESIDENT);
         self.file.write_all_at(bytemuck::cast_slice(&words.collect::<Vec<_>>()), header::RESIDENT as u64 * 8)
+    }
+
+    /// The changes to its settings that the program has yet to take up.
+    pub fn mailbox(&self) -> io::Result<String> {
+        let (words, news) = (self.read(header::MAILBOX, PAGE_WORDS - header::MAILBOX)?, self.word(header::NEWS)?);
+        Ok(Fields(&words).text().filter(|text| checksum(text.as_bytes()) == news).unwrap_or_default())
+    }
+
+    /// Replaces those. Writers must take turns.
+    pub fn write_mailbox(&self, changes: &str) -> io::Result<()> {
+        if changes.len() > header::MAILBOX_BYTES {
+            return Err(io::Error::other(format!("at most {} bytes of changes can wait", header::MAILBOX_BYTES)));
+        }
+        let words: Vec<_> = encode_text(changes.as_bytes()).collect();
+        self.file.write_all_at(bytemuck::cast_slice(&words), header::MAILBOX as u64 * 8)?;
+        self.file.write_all_at(&checksum(changes.as_bytes()).to_le_bytes(), header::NEWS as u64 * 8)
     }
 
     fn blocks(&self) -> io::Result<Vec<Block>> {
@@ -196,6 +212,24 @@ impl BoxFile {
         Image::from_words(words)
     }
 
+    fn append_live(&self, words: &mut Vec<u64>, blocks: &[Block], alive: bool) -> io::Result<()> {
+        let is_in_use = |record: Record| match record.head.kind() {
+            kind::ROW => LiveRow::parse(record).is_some(),
+            _ => record.fields.0.first().is_some_and(|&since| since != 0),
+        };
+        for &block in blocks.iter().filter(|block| block.kind == BlockKind::Live) {
+            words.extend(self.copy_table(block, alive, is_in_use)?);
+        }
+        Ok(())
+    }
+
+    /// Only its live memory, open marks and contexts.
+    pub fn live(&self) -> Result<Image> {
+        let mut words = self.read(0, header::FIELDS)?;
+        self.append_live(&mut words, &self.blocks()?, true)?;
+        Image::from_words(words)
+    }
+
     /// Only its program and modules.
     pub fn facts(&self) -> Result<Image> {
         self.append_facts(self.read(0, header::FIELDS)?)
@@ -212,13 +246,7 @@ impl BoxFile {
         for (start, fields) in segments {
             words.extend(self.copy_segment(start, fields[segment::SEQUENCE])?.unwrap_or_default());
         }
-        for &block in blocks.iter().filter(|block| block.kind == BlockKind::Live) {
-            let is_in_use = |record: Record| match record.head.kind() {
-                kind::ROW => LiveRow::parse(record).is_some(),
-                _ => record.fields.0.first().is_some_and(|&since| since != 0),
-            };
-            words.extend(self.copy_table(block, alive, is_in_use)?);
-        }
+        self.append_live(&mut words, &blocks, alive)?;
         for &block in blocks.iter().filter(|block| block.kind == BlockKind::Log) {
             words.extend(self.copy_log(block, alive)?);
         }

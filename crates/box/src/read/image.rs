@@ -29,6 +29,10 @@ pub struct Header {
     pub image: u64,
     pub sees_heap: bool,
     pub panics: u64,
+    pub news: u64,
+    pub answers: u64,
+    pub alarms: u64,
+    pub overwritten: u64,
     pub resident: Vec<[u64; 2]>,
     pub exec_target: String,
 }
@@ -61,6 +65,10 @@ impl Header {
             image: words[header::IMAGE],
             sees_heap: words[header::SEES_HEAP] != 0,
             panics: words[header::PANICS],
+            news: words[header::NEWS],
+            answers: words[header::ANSWERS],
+            alarms: words[header::ALARMS],
+            overwritten: words[header::OVERWRITTEN],
             resident: words[header::RESIDENT..]
                 .as_chunks()
                 .0
@@ -80,8 +88,17 @@ pub struct Program {
     pub executable: PathBuf,
     /// The name that it was started by, without folders.
     pub name: String,
-    /// Its `EVENT#SETTING=VALUE` list.
+    /// The `EVENT#SETTING=VALUE` list that it started with.
     pub settings: String,
+    /// Each later list, with the ticks at which it was taken up.
+    pub later_settings: Vec<(u64, String)>,
+}
+
+impl Program {
+    /// The list that is in force.
+    pub fn current_settings(&self) -> &str {
+        self.later_settings.last().map_or(&self.settings, |(_, list)| list)
+    }
 }
 
 /// An executable or library that was in memory.
@@ -125,6 +142,10 @@ pub struct LiveRow<'a> {
 }
 
 impl<'a> LiveRow<'a> {
+    /// An empty heap.
+    pub const NOTHING: Self =
+        Self { entry_point: EntryPoint::Malloc, totals: Totals { samples: 0, bytes: 0, blocks: 0 }, frames: &[] };
+
     /// `None` for a row that holds nothing.
     pub(super) fn parse(Record { head, mut fields }: Record<'a>) -> Option<Self> {
         let shape = RowShape(fields.word().filter(|&shape| shape != 0 && head.kind() == kind::ROW)?);
@@ -206,7 +227,9 @@ impl Image {
     /// Which program it belongs to.
     pub fn program(&self) -> Option<Program> {
         let mut fields = self.records(BlockKind::Facts).find(|fact| fact.head.kind() == kind::PROGRAM)?.fields;
-        Some(Program { executable: fields.path()?, name: fields.text()?, settings: fields.text()? })
+        let later = self.records(BlockKind::Facts).filter(|fact| fact.head.kind() == kind::SETTINGS);
+        let later_settings = later.filter_map(|mut fact| Some((fact.fields.word()?, fact.fields.text()?))).collect();
+        Some(Program { executable: fields.path()?, name: fields.text()?, settings: fields.text()?, later_settings })
     }
 
     /// What it says about its process, by name.
@@ -220,9 +243,15 @@ impl Image {
         self.records(BlockKind::Facts).filter_map(Module::parse)
     }
 
-    /// What each stack held. Equal stacks may have more than one row.
+    /// What each stack held, and then what found no row. Equal stacks may have more than one.
     pub fn live_rows(&self) -> impl Iterator<Item = LiveRow<'_>> {
-        self.records(BlockKind::Live).filter_map(LiveRow::parse)
+        let other = [(EntryPoint::Malloc, self.header.other_heap), (EntryPoint::Mmap, self.header.other_mapped)];
+        let other = other.into_iter().filter(|(_, totals)| totals.samples != 0).map(|(entry_point, totals)| LiveRow {
+            entry_point,
+            totals,
+            frames: &[],
+        });
+        self.records(BlockKind::Live).filter_map(LiveRow::parse).chain(other)
     }
 
     /// The segments that the keeper had not saved.

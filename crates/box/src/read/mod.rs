@@ -6,6 +6,7 @@
 mod activity;
 mod file;
 mod image;
+mod journal;
 mod manifest;
 mod records;
 pub mod spool;
@@ -14,6 +15,7 @@ mod types;
 pub use activity::{Context, Level, LogEntry, Mark};
 pub use file::BoxFile;
 pub use image::{Header, Image, LiveRow, Module, Program, Segment};
+pub use journal::Journal;
 pub use manifest::Manifest;
 pub use records::{Fields, Record};
 pub use types::{EventField, EventType};

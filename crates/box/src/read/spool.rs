@@ -8,6 +8,7 @@ use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, BufReader, Read};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::{Error, Fields, Image, Result, check_signature};
 use crate::layout::{IGNORE_FILE, MAGIC, VERSION, WORK_FOLDER};
@@ -16,11 +17,15 @@ use crate::record::{ClockPair, encode_text};
 /// The spool is dropped a file at a time, so it always holds at least 15/16 of its size.
 const FILES: u64 = 16;
 const SUFFIX: &str = "spool";
+const PREFACE_BYTES: u64 = 24;
+
+/// The key of the keeper's readings that are of no one process.
+pub const WHOLE_RUN: u64 = 0;
 
 /// What an entry holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EntryKind {
-    /// A [`Segment`](super::Segment). The key is its box's id.
+    /// A [`Segment`](super::Segment). The key is its box's id, or [`WHOLE_RUN`].
     Segment = 1,
     /// The [`Image`] of a dead box. The key is its id.
     Image = 2,
@@ -66,22 +71,34 @@ impl Death {
     }
 }
 
+struct SpoolFile {
+    number: u64,
+    bytes: u64,
+    started: Instant,
+}
+
 /// Appends to a spool. Its folder is made at the first entry.
 pub struct SpoolWriter {
     folder: PathBuf,
-    max_bytes: u64,
-    /// The number and size of each file, oldest first.
-    files: VecDeque<(u64, u64)>,
+    /// The most that it may hold.
+    pub max_bytes: u64,
+    max_age: Option<Duration>,
+    /// Oldest first.
+    files: VecDeque<SpoolFile>,
     newest: Option<File>,
     images: u64,
 }
 
 impl SpoolWriter {
-    /// Continues the spool in `folder`, which is to stay within `max_bytes`.
-    pub fn new(folder: PathBuf, max_bytes: u64) -> Self {
-        let size = |path: &Path| path.metadata().map_or(0, |metadata| metadata.len());
-        let files = numbered_files(&folder).into_iter().map(|(number, path)| (number, size(&path))).collect();
-        Self { folder, max_bytes, files, newest: None, images: 0 }
+    /// Continues the spool in `folder`, which is to stay within these bounds.
+    pub fn new(folder: PathBuf, max_bytes: u64, max_age: Option<Duration>) -> Self {
+        let file = |(number, path): (u64, PathBuf)| SpoolFile {
+            number,
+            bytes: path.metadata().map_or(0, |metadata| metadata.len()),
+            started: Instant::now(),
+        };
+        let files = numbered_files(&folder).into_iter().map(file).collect();
+        Self { folder, max_bytes, max_age, files, newest: None, images: 0 }
     }
 
     /// Adds a segment of the box `id`.
@@ -123,23 +140,40 @@ impl SpoolWriter {
     fn append(&mut self, kind: EntryKind, key: u64, words: &[u64]) -> io::Result<()> {
         let entry = [&[(words.len() as u64) << 8 | kind as u64, key], words].concat();
         let bytes = size_of_val(&entry[..]) as u64;
-        if self.newest.is_none() || self.files.back().is_some_and(|&(_, size)| size + bytes > self.max_bytes / FILES) {
+        if self.newest.is_none() || self.files.back().is_some_and(|file| file.bytes + bytes > self.max_bytes / FILES) {
             self.start_file()?;
         }
-        while self.files.len() > 1 && self.files.iter().map(|&(_, size)| size).sum::<u64>() + bytes > self.max_bytes {
-            if let Some((oldest, _)) = self.files.pop_front() {
-                _ = fs::remove_file(self.path(oldest));
-            }
-        }
+        self.make_room(bytes)?;
         self.write(&entry)
     }
 
+    /// Drops what is too old, and as much more as it takes to fit `bytes`.
+    pub fn make_room(&mut self, bytes: u64) -> io::Result<()> {
+        let max_age = self.max_age.unwrap_or(Duration::MAX);
+        if self
+            .files
+            .back()
+            .is_some_and(|file| file.bytes > PREFACE_BYTES && file.started.elapsed() > max_age / FILES as u32)
+        {
+            self.start_file()?;
+        }
+        // All that is in a file is older than the next file.
+        while let Some(next) = self.files.get(1)
+            && (next.started.elapsed() > max_age
+                || self.files.iter().map(|file| file.bytes).sum::<u64>() + bytes > self.max_bytes)
+            && let Some(oldest) = self.files.pop_front()
+        {
+            _ = fs::remove_file(self.path(oldest.number));
+        }
+        Ok(())
+    }
+
     fn start_file(&mut self) -> io::Result<()> {
-        let number = self.files.back().map_or(0, |&(number, _)| number + 1);
+        let number = self.files.back().map_or(0, |file| file.number + 1);
         create_folder(&self.folder)?;
         let path = self.path(number);
         self.newest = Some(OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?);
-        self.files.push_back((number, 0));
+        self.files.push_back(SpoolFile { number, bytes: 0, started: Instant::now() });
         self.write(&[MAGIC, VERSION, self.images]).inspect_err(|_| {
             (self.newest, _) = (None, self.files.pop_back());
             _ = fs::remove_file(&path);
@@ -148,7 +182,8 @@ impl SpoolWriter {
 
     /// Writes all of `words` or, as far as readers can tell, none.
     fn write(&mut self, words: &[u64]) -> io::Result<()> {
-        let (file, (_, size)) = self.newest.as_ref().zip(self.files.back_mut()).ok_or(io::ErrorKind::NotFound)?;
+        let (file, SpoolFile { bytes: size, .. }) =
+            self.newest.as_ref().zip(self.files.back_mut()).ok_or(io::ErrorKind::NotFound)?;
         file.write_all_at(bytemuck::cast_slice(words), *size).inspect_err(|_| _ = file.set_len(*size))?;
         *size += size_of_val(words) as u64;
         Ok(())
@@ -185,8 +220,10 @@ pub struct Spool {
 }
 
 impl Spool {
-    /// Opens the spool in `folder`. A missing folder is an empty spool.
-    pub fn open(folder: &Path) -> Result<Self> {
+    /// Opens the spool in `folder`, without the files that have nothing from `since` on. A missing folder is an empty spool.
+    pub fn open(folder: &Path, since: Option<SystemTime>) -> Result<Self> {
+        /// A file's time lags the clock.
+        const MARGIN: Duration = Duration::from_secs(2);
         let mut spool = Self { files: Vec::new(), dropped_images: 0 };
         for (_, path) in numbered_files(folder) {
             let mut preface = [0; 3];
@@ -198,11 +235,14 @@ impl Spool {
                 Err(Error::Foreign) => continue,
                 checked => checked?,
             }
+            let metadata = file.metadata()?;
+            if since.is_some_and(|since| metadata.modified().is_ok_and(|written| written + MARGIN < since)) {
+                continue;
+            }
             if spool.files.is_empty() {
                 spool.dropped_images = preface[2];
             }
-            let size = file.metadata()?.len();
-            spool.files.push((file, size));
+            spool.files.push((file, metadata.len()));
         }
         Ok(spool)
     }
@@ -223,7 +263,7 @@ impl Spool {
         let mut words = Vec::new();
         for (file, size) in &self.files {
             let mut reader = BufReader::with_capacity(1024, file);
-            io::Seek::seek(&mut reader, io::SeekFrom::Start(24))?;
+            io::Seek::seek(&mut reader, io::SeekFrom::Start(PREFACE_BYTES))?;
             let mut left = (size / 8).saturating_sub(3);
             while left >= 2 {
                 let mut head = [0_u64; 2];

@@ -62,7 +62,16 @@ impl Pool {
 
     fn take(&self, region: &Region) -> Option<usize> {
         let is_saved = |words: &Segment| words[segment::SAVED].load(Relaxed) == words[segment::SEQUENCE].load(Relaxed);
-        self.take_oldest(is_saved).or_else(|| self.grow(region)).or_else(|| self.take_oldest(|_| true))
+        self.take_oldest(is_saved).or_else(|| self.grow(region)).or_else(|| {
+            let slot = self.take_oldest(|_| true)?;
+            region.count(
+                header::OVERWRITTEN,
+                self.segment(slot)
+                    .filter(|words| !is_saved(words))
+                    .map_or(0, |words| words[segment::USED].load(Relaxed) >> 32),
+            );
+            Some(slot)
+        })
     }
 
     fn take_oldest(&self, acceptable: impl Fn(&Segment) -> bool) -> Option<usize> {

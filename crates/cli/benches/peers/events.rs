@@ -43,12 +43,12 @@ fn outputs<const N: usize>(scene: &Scene, mut commands: [Command; N]) -> [Output
 }
 
 /// On tmpfs, as they are outside a container.
-fn boxes() -> String {
+pub fn boxes() -> String {
     // SAFETY: a plain system call.
     format!("/dev/shm/tailcone-{}", unsafe { libc::geteuid() })
 }
 
-fn emitter(scene: &Scene, arguments: [&str; 3], settings: &str) -> Command {
+pub fn emitter(scene: &Scene, arguments: [&str; 3], settings: &str) -> Command {
     let mut command = scene.command(std::env::var_os("TAILCONE_EMITTER").expect("run this through ./scripts/bench"));
     command.args(arguments).env("TAILCONE_SET", settings).env("TAILCONE_DIR", boxes());
     command

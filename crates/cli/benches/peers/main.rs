@@ -1,11 +1,13 @@
 //! Times tailcone beside its peers. Run it with `./scripts/bench [PART]...`.
 
 mod allocation;
+mod always_on;
 mod crash;
 mod events;
 mod launcher;
 mod measure;
 mod reading;
+mod servers;
 mod stacks;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/suite/support/mod.rs"]
@@ -21,6 +23,10 @@ const PARTS: &[(&str, fn())] = &[
     ("reading", reading::reading),
     ("start", launcher::start_up),
     ("keeper", launcher::keeper),
+    ("locks", always_on::locks),
+    ("saving", always_on::saving),
+    ("servers", servers::servers),
+    ("soak", always_on::soak),
 ];
 
 fn main() {

@@ -1,15 +1,20 @@
 //! One file for each subcommand.
 
 mod config;
+mod dump;
+mod logs;
 mod metadata;
 mod print;
+mod ps;
 mod reading;
 mod recover;
 mod report;
 mod run;
 mod scrub;
+mod set;
 mod summary;
 mod symbolize;
+mod tail;
 mod view;
 
 const LIBRARIES: tailcone::launch::Libraries = tailcone::launch::Libraries {
@@ -22,6 +27,11 @@ const LIBRARIES: tailcone::launch::Libraries = tailcone::launch::Libraries {
 pub enum Command {
     Run(run::Run),
     Report(report::Report),
+    Ps(ps::Ps),
+    Dump(dump::Dump),
+    Logs(logs::Logs),
+    Tail(tail::Tail),
+    Set(set::Set),
     Summary(summary::Summary),
     View(view::View),
     Print(print::Print),
@@ -44,6 +54,10 @@ impl<E: std::error::Error> From<E> for Failure {
     }
 }
 
+fn span(text: &str) -> Result<std::time::Duration, &'static str> {
+    tailcone::settings::parse_span(text).ok_or("expected a length of time such as 30s, 5m or 2h")
+}
+
 /// The status to exit with.
 pub type Outcome = Result<i32, Failure>;
 
@@ -52,7 +66,13 @@ impl Command {
         match self {
             Self::Run(command) => command.execute(),
             Self::Report(command) => command.execute(),
+            Self::Ps(command) => command.execute(),
+            Self::Dump(command) => command.execute(),
+            Self::Logs(command) => command.execute(),
+            Self::Tail(command) => command.execute(),
+            Self::Set(command) => command.execute(),
             Self::Summary(command) => command.execute(),
+
             Self::View(command) => command.execute(),
             Self::Print(command) => command.execute(),
             Self::Metadata(command) => command.execute(),

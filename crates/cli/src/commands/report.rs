@@ -6,11 +6,12 @@ use tailcone_view::{Options, Overview};
 use super::Outcome;
 use super::reading::{open, unreadable};
 
-/// Show how a recorded program ended, what it was doing and who held its memory
+/// Show how a recorded program ended or where it stands, what it was doing and who held its memory
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tailcone report server-4242.jfr")]
+#[command(after_help = "Examples:\n  tailcone report server-4242.jfr\n  tailcone report 4242")]
 pub struct Report {
-    /// The recording
+    /// The recording, or the id of a running process, whose threads are then asked for their stacks
+    #[arg(value_name = "FILE|PID")]
     file: PathBuf,
     /// The process to report on [default: the main program]
     #[arg(long)]
@@ -26,8 +27,11 @@ pub struct Report {
 impl Report {
     pub fn execute(self) -> Outcome {
         let options = Options { pid: self.pid, entries: self.max };
-        let overview = Overview::of(&open(std::slice::from_ref(&self.file))?, options)
-            .map_err(|error| unreadable(&self.file, error))?;
+        let recording = match self.file.to_str().and_then(|pid| pid.parse().ok()).filter(|_| !self.file.exists()) {
+            Some(pid) => tailcone::live::Live::find(pid)?.examine()?,
+            None => open(std::slice::from_ref(&self.file))?,
+        };
+        let overview = Overview::of(&recording, options).map_err(|error| unreadable(&self.file, error))?;
         if let Some(pid) = self.pid.filter(|_| !overview.has_subject()) {
             return Err(unreadable(&self.file, format_args!("it has no process {pid}")));
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use tailcone::Error;
 use tailcone::launch::{DEFAULT_SPOOL_BYTES, Launch};
 
-use super::{Failure, LIBRARIES, Outcome};
+use super::{Failure, LIBRARIES, Outcome, span};
 
 const MIN_SPOOL_BYTES: u64 = 1_000_000;
 
@@ -28,8 +28,14 @@ pub struct Run {
     /// How much history to keep on disk while the program runs; the oldest is dropped first [default: 250MB]
     #[arg(long, value_name = "SIZE", value_parser = spool_size)]
     max_size: Option<u64>,
+    /// Drop history once it is this old, such as 30m or 2h
+    #[arg(long, value_name = "TIME", value_parser = span)]
+    max_age: Option<std::time::Duration>,
+    /// Write a recording when this comes true: 'memory>90%', 'mark>30s', 'EVENT>500ms' or allocation-failure; may be repeated
+    #[arg(long = "dump-when", value_name = "CONDITION")]
+    triggers: Vec<String>,
     /// Become the program, keeping its process id; there is no keeper, and only a crash leaves a recording
-    #[arg(long, conflicts_with = "max_size")]
+    #[arg(long, conflicts_with_all = ["max_size", "max_age", "triggers"])]
     exec: bool,
     /// Print no summary at the end
     #[arg(short, long)]
@@ -47,13 +53,15 @@ fn spool_size(text: &str) -> Result<u64, &'static str> {
 
 impl Run {
     pub fn execute(self) -> Outcome {
-        let Self { output, preset, settings, max_size, exec, quiet, command } = self;
+        let Self { output, preset, settings, max_size, max_age, triggers, exec, quiet, command } = self;
         let launch = Launch {
             command,
             output,
             preset,
             settings,
             spool_bytes: max_size.unwrap_or(DEFAULT_SPOOL_BYTES),
+            max_age,
+            triggers,
             quiet,
             exec,
             libraries: LIBRARIES,

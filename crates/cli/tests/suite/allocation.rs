@@ -1,6 +1,6 @@
 //! Sampling, its fairness, and failures.
 
-use crate::support::{GIB, JEMALLOC, MIB, Run, Scene, assert_contains, assert_near};
+use crate::support::{Events, GIB, JEMALLOC, MIB, Run, Scene, assert_contains, assert_near};
 
 const ENTRY_POINTS: [&str; 9] =
     ["malloc", "calloc", "realloc", "reallocarray", "posix_memalign", "aligned_alloc", "memalign", "valloc", "pvalloc"];
@@ -113,7 +113,10 @@ fn events_that_are_off_are_not_written() {
     );
     assert!(events.allocations().count() > 50 && events.allocations().all(|event| event.frames.is_empty()));
     assert_eq!(events.held_by("cache"), 48 * MIB);
-    assert_eq!(events.named("jdk.ActiveSetting").iter().filter(|setting| setting.text("value") == "false").count(), 4);
+    let offs = |events: &Events| {
+        events.named("jdk.ActiveSetting").iter().filter(|setting| setting.text("value") == "false").count()
+    };
+    assert_eq!(offs(&events), 3 + offs(&scene.run(&[], "true", &[]).events));
 }
 
 fn check_cpp(run: Run) {

@@ -8,7 +8,11 @@ use crate::support::{Scene, TAILCONE, source, stdout_of, tool};
 /// With `TAILCONE_CORPUS`, the folder of recordings that its `INDEX.tsv` lists is checked too.
 const CORPUS_VARIABLE: &str = "TAILCONE_CORPUS";
 /// Views whose rows are the JDK's, all of them.
-const VIEWS: [&str; 26] = [
+const VIEWS: [&str; 30] = [
+    "file-reads-by-path",
+    "file-writes-by-path",
+    "socket-reads-by-host",
+    "socket-writes-by-host",
     "allocation-by-class",
     "allocation-by-site",
     "allocation-by-thread",

@@ -2,7 +2,8 @@
 
 use crate::support::{Events, MIB, Scene, Started, eventually, kill};
 
-const UNTHROTTLED: [&str; 2] = ["--set", "jdk.ObjectAllocationInNewTLAB#throttle=off"];
+const UNTHROTTLED: [&str; 2] =
+    ["--set", "jdk.ObjectAllocationInNewTLAB#throttle=off,jdk.ExecutionSample#enabled=false"];
 const EVENTS: i64 = 200_000;
 
 /// Checks that the events that are present and those that are said to be missing add up, and gives the first's numbers.

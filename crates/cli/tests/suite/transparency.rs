@@ -32,7 +32,9 @@ fn signal_state_descriptors_limits_and_threads_are_inherited_unchanged() {
                         .args(probe.split(' ')),
                 )
             };
-            assert_eq!(through(&[TAILCONE, "run", "-o", "out", "--"]), through(&[]));
+            // Signal 32 is glibc's own, which `posix_spawn` leaves ignored and no program can ask about.
+            let unrecorded = through(&[]).replace("SigIgn:\t000000018", "SigIgn:\t000000010");
+            assert_eq!(through(&[TAILCONE, "run", "-o", "out", "--"]), unrecorded);
         }
     }
 }
@@ -144,11 +146,14 @@ fn a_program_that_makes_its_own_group_keeps_the_terminal() {
     tmux(&["new-session", "-d", "timeout --foreground -s KILL 100 bash --norc"]);
     tmux(&[
         "send-keys",
-        &format!("{TAILCONE} run -q -o out timeout 50 sh -c 'read x; echo got $x; sleep 50'; echo"),
-        "Enter",
-        "hello",
+        &format!(
+            "{TAILCONE} run -q -o out timeout 50 sh -c 'echo step $((1 + 1)); read x; echo got $x; sleep 50'; echo"
+        ),
         "Enter",
     ]);
+    // What is typed while the shell still edits its line would have no newline.
+    shows("step 2");
+    tmux(&["send-keys", "hello", "Enter"]);
     shows("got hello");
     tmux(&["send-keys", "C-c"]);
     eventually("the recording", || scene.outputs(".jfr").pop());

@@ -13,14 +13,6 @@ pub fn mute_preload_with(mute: extern "C" fn(bool)) {
     MUTE_PRELOAD.store(mute as *mut (), Relaxed);
 }
 
-/// Runs `work` unseen by a preloaded recorder.
-pub fn with_preload_muted(work: impl FnOnce()) {
-    unseen_by_preload(|| {
-        work();
-        core::ptr::null_mut()
-    });
-}
-
 /// Whether a preloaded recorder is in the process beside this one. That one then logs threads and libraries.
 pub fn is_beside_preload() -> bool {
     !MUTE_PRELOAD.load(Relaxed).is_null()
@@ -51,20 +43,21 @@ impl<A> Allocator<A> {
     }
 }
 
+/// Runs `work` unseen by a preloaded recorder.
 #[inline(always)]
-fn unseen_by_preload(allocator: impl FnOnce() -> *mut u8) -> *mut u8 {
+pub fn with_preload_muted<T>(work: impl FnOnce() -> T) -> T {
     #[cold]
     #[inline(never)]
-    fn muted(mute: *mut (), allocator: impl FnOnce() -> *mut u8) -> *mut u8 {
-        // SAFETY: only `mute_preload_with` stores a pointer.
+    fn muted<T>(mute: *mut (), work: impl FnOnce() -> T) -> T {
+        // SAFETY: only `mute_preload_with` stores the pointer, and from a function of this type.
         let mute = unsafe { core::mem::transmute::<*mut (), extern "C" fn(bool)>(mute) };
         mute(true);
-        let block = allocator();
+        let outcome = work();
         mute(false);
-        block
+        outcome
     }
     let mute = MUTE_PRELOAD.load(Relaxed);
-    if mute.is_null() { allocator() } else { muted(mute, allocator) }
+    if mute.is_null() { work() } else { muted(mute, work) }
 }
 
 #[inline(always)]
@@ -78,21 +71,21 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Allocator<A> {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's contract.
         let inner = move || unsafe { self.0.alloc(layout) };
-        super::allocate(request(EntryPoint::Alloc, layout.size(), layout), move || unseen_by_preload(inner))
+        super::allocate(request(EntryPoint::Alloc, layout.size(), layout), move || with_preload_muted(inner))
     }
 
     #[inline(never)]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's contract.
         let inner = move || unsafe { self.0.alloc_zeroed(layout) };
-        super::allocate(request(EntryPoint::AllocZeroed, layout.size(), layout), move || unseen_by_preload(inner))
+        super::allocate(request(EntryPoint::AllocZeroed, layout.size(), layout), move || with_preload_muted(inner))
     }
 
     #[inline(never)]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: the caller's contract.
         let inner = move || unsafe { self.0.realloc(block, layout, size) };
-        super::resize(block, request(EntryPoint::Realloc, size, layout), move || unseen_by_preload(inner))
+        super::resize(block, request(EntryPoint::Realloc, size, layout), move || with_preload_muted(inner))
     }
 
     #[inline(never)]

@@ -13,18 +13,18 @@ mod throttle;
 pub use allocator::{Allocator, is_beside_preload, mute_preload_with, with_preload_muted};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-pub(crate) use rows::publish_inherited;
+pub(crate) use rows::{OtherRows, publish_inherited};
 pub(crate) use sampler::Sampler;
 use tailcone_box::layout::header;
 pub use tailcone_box::record::EntryPoint;
 use tailcone_box::record::kind;
 use tailcone_box::write::fill;
 
-use crate::recorder::{CONFIG, RECORDER, Recorder, stack_words};
+use crate::recorder::{RECORDER, Recorder, stack_words};
 use crate::settings::{Settings, event};
 use crate::stack::Floor;
 use crate::thread::Thread;
-use crate::{arch, clock, log, stack};
+use crate::{arch, clock, log, stack, thread, tuning};
 use rows::Row;
 
 /// The size of a page.
@@ -60,12 +60,12 @@ pub(crate) struct Config {
     large_blocks: Detail,
     failures: Detail,
     tracks_live_memory: bool,
-    other_rows: rows::OtherRows,
+    dumps_at_failure: bool,
 }
 
 impl Config {
-    pub fn new(settings: Settings) -> Option<Self> {
-        let newer_form = settings.flag(event::ALLOCATION_SAMPLE, "enabled");
+    pub fn new(settings: Settings, at_start: Settings) -> Option<Self> {
+        let newer_form = at_start.flag(event::ALLOCATION_SAMPLE, "enabled");
         let [small, large] =
             if newer_form { [event::ALLOCATION_SAMPLE; 2] } else { [event::IN_NEW_TLAB, event::OUTSIDE_TLAB] };
         Some(Self {
@@ -74,13 +74,13 @@ impl Config {
             samples: Detail::of(settings, small),
             large_blocks: Detail::of(settings, large),
             failures: Detail::of(settings, event::ALLOCATION_FAILURE),
-            tracks_live_memory: settings.flag(event::LIVE_MEMORY, "enabled"),
-            other_rows: rows::OtherRows::new()?,
+            tracks_live_memory: at_start.flag(event::LIVE_MEMORY, "enabled"),
+            dumps_at_failure: settings.flag(event::ALLOCATION_FAILURE, "dump"),
         })
     }
 
     fn get() -> Option<&'static Self> {
-        CONFIG.get().map(|config| &config.allocation)
+        tuning::current().map(|tuning| &tuning.allocation)
     }
 }
 
@@ -118,6 +118,8 @@ fn allocate_over_budget(
     let sampler = &Thread::current().sampler;
     sampler.refund(size as u64);
     sees_heap();
+    tuning::poll();
+    thread::meet(0);
     let block = allocator();
     if block.is_null() {
         return Floor::here(|floor| record_failure(floor, size, entry_point, alignment));
@@ -186,7 +188,9 @@ pub fn failed(size: usize, entry_point: EntryPoint, alignment: usize) -> *mut u8
 
 #[inline(never)]
 fn record_failure(floor: Floor, size: usize, entry_point: EntryPoint, alignment: usize) -> *mut u8 {
-    let detail = Config::get().filter(|_| !is_muted()).map_or(Detail::Off, |config| config.failures);
+    tuning::poll();
+    let config = Config::get().filter(|_| !is_muted());
+    let detail = config.map_or(Detail::Off, |config| config.failures);
     // An allocator may answer a request for nothing with null.
     if size != 0
         && detail != Detail::Off
@@ -199,6 +203,9 @@ fn record_failure(floor: Floor, size: usize, entry_point: EntryPoint, alignment:
         let frames = stack.map_or(0, |stack| stack::capture_above(floor, stack));
         turn.publish(kind::ALLOCATION_FAILURE, entry_point as u32, FIELD_WORDS + frames);
         log!(log::FAILED_ALLOCATIONS, "{} of {size} bytes failed", entry_point.name());
+        if config.is_some_and(|config| config.dumps_at_failure) {
+            tuning::raise_alarm(0);
+        }
     }
     // Callers return this as their own result, which keeps the call out of their common path.
     core::hint::black_box(core::ptr::null_mut())
@@ -249,7 +256,7 @@ fn record(config: &Config, floor: Floor, entry_point: EntryPoint, size: u64, wei
     }
     let (recorder, now) = (Recorder::open()?, clock::ticks());
     let Some(turn) = recorder.lanes.turn(recorder, now, FIELD_WORDS + stack_words()) else {
-        return config.other_rows.acquire(entry_point).filter(|_| config.tracks_live_memory);
+        return OtherRows::acquire(entry_point).filter(|_| config.tracks_live_memory);
     };
     let stack = turn.room.get(FIELD_WORDS..)?;
     let frames = if detail == Detail::Full || config.tracks_live_memory {
@@ -259,7 +266,7 @@ fn record(config: &Config, floor: Floor, entry_point: EntryPoint, size: u64, wei
     };
     let row = config
         .tracks_live_memory
-        .then(|| Row::acquire(entry_point, frames).or_else(|| config.other_rows.acquire(entry_point)));
+        .then(|| Row::acquire(entry_point, frames).or_else(|| OtherRows::acquire(entry_point)));
     if let Some(weight) = weight.filter(|_| detail != Detail::Off) {
         fill(turn.room, 1, [now, size, weight]);
         turn.publish(

@@ -12,9 +12,8 @@ use tailcone_box::layout::{BlockKind, header, row};
 use tailcone_box::record::{EntryPoint, Head, RowShape, Totals, kind};
 use tailcone_box::write::{Word, fill};
 
-use super::Config;
 use crate::private::{List, Map};
-use crate::recorder::{ARENA, RECORDER};
+use crate::recorder::{ARENA, CONFIG, RECORDER};
 use crate::thread::mix;
 
 // A row's words in the arena, after the one that links it into a free list.
@@ -208,15 +207,16 @@ impl OtherRows {
         Some(Self { heap: permanent()?, mapped: permanent()? })
     }
 
-    pub fn acquire(&self, entry_point: EntryPoint) -> Option<Row> {
-        if entry_point.is_mapping() { &self.mapped } else { &self.heap }.try_share()
+    pub fn acquire(entry_point: EntryPoint) -> Option<Row> {
+        let rows = &CONFIG.get()?.other_rows;
+        if entry_point.is_mapping() { &rows.mapped } else { &rows.heap }.try_share()
     }
 }
 
 /// Mirrors every row into a new box. No thread can make a row meanwhile, since the box is not open yet.
 pub fn publish_inherited() {
     super::publish_sees_heap();
-    let Some(other) = Config::get().map(|config| &config.other_rows) else { return };
+    let Some(other) = CONFIG.get().map(|config| &config.other_rows) else { return };
     for (row, position) in [(&other.heap, header::OTHER_HEAP), (&other.mapped, header::OTHER_MAPPED)] {
         row.set_mirror_position(position);
         row.mirror_totals();
@@ -231,7 +231,7 @@ pub fn publish_inherited() {
 
 /// Zeroes the rows of mappings, whose table has been lost.
 pub fn forget_mappings() {
-    let other = Config::get().map(|config| Row { ..config.other_rows.mapped });
+    let other = CONFIG.get().map(|config| Row { ..config.other_rows.mapped });
     for row in Row::all().filter(|row| row.shape().entry_point().is_some_and(EntryPoint::is_mapping)).chain(other) {
         let [samples, bytes, blocks] = row.totals();
         row.add(Totals { samples, bytes, blocks }.negated());

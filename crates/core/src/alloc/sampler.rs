@@ -21,7 +21,8 @@ pub struct Sampler {
     budget: Cell<u64>,
     /// The bytes between the end of the budget and the next point.
     beyond_budget: Cell<u64>,
-    has_point: Cell<bool>,
+    /// The mean gap that the point was drawn with, or 0 if there is no point.
+    drawn_with: Cell<u64>,
     /// While muted, the budget has no end, and the true one waits here. A signal handler may mute again.
     mutings: Cell<u32>,
     true_budget: Cell<u64>,
@@ -30,7 +31,7 @@ pub struct Sampler {
 impl Sampler {
     pub fn reset(&self) {
         self.budget.set(0);
-        self.has_point.set(false);
+        self.drawn_with.set(0);
     }
 
     #[inline]
@@ -59,7 +60,7 @@ impl Sampler {
             return None;
         };
         let before = self.budget.get().saturating_add(self.beyond_budget.get());
-        let to_point = if self.has_point.replace(true) { before } else { gap(mean) };
+        let to_point = if self.drawn_with.replace(mean) == mean { before } else { gap(mean) };
         let (to_point, weight) = match to_point.checked_sub(size) {
             _ if size >= mean => (to_point, Some(size)),
             Some(left) => (left, None),

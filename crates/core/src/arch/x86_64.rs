@@ -247,3 +247,82 @@ pub unsafe fn return_from_signal(context: *mut SignalContext) -> ! {
     // SAFETY: the kernel expects the stack pointer at the context, as it is once the handler has returned.
     unsafe { asm!("mov rsp, {}", "syscall", in(reg) context, in("rax") libc::SYS_rt_sigreturn, options(noreturn)) }
 }
+
+/// Calls `work(argument)` on the stack that ends at `top`.
+///
+/// # Safety
+/// As for [`continue_on_stack`].
+#[inline(always)]
+pub unsafe fn call_on_stack<T>(top: *mut u8, work: extern "C" fn(&T), argument: &T) {
+    // SAFETY: the stack pointer is kept in a register that the callee preserves.
+    unsafe {
+        asm!("mov r12, rsp", "mov rsp, {}", "call {}", "mov rsp, r12", in(reg) top, in(reg) work, in("rdi") argument, out("r12") _, clobber_abi("C"))
+    }
+}
+
+/// The kernel's action that calls `handler` on the signal stack, with every signal blocked.
+pub fn action_for(handler: extern "C" fn(libc::c_int, *mut libc::siginfo_t, *mut SignalContext)) -> KernelAction {
+    const SA_RESTORER: u64 = 0x0400_0000;
+    #[unsafe(naked)]
+    extern "C" fn restorer() {
+        core::arch::naked_asm!("mov rax, {}", "syscall", const libc::SYS_rt_sigreturn)
+    }
+    let flags = (libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESTART) as u64 | SA_RESTORER;
+    [handler as usize as u64, flags, restorer as *const () as u64, u64::MAX]
+}
+
+/// False on a thread whose thread pointer has been taken over, as by a Go program without cgo.
+#[inline(always)]
+pub fn has_libc_thread() -> bool {
+    let again: usize;
+    // SAFETY: glibc's control block points to itself twice, and Go's has as many words.
+    unsafe { asm!("mov {}, qword ptr fs:[16]", out(reg) again, options(nostack, readonly, preserves_flags)) };
+    again != 0 && again == thread_pointer()
+}
+
+/// A system call that a signal has made fail with EINTR.
+pub struct BrokenCall<'a>(&'a mut [i64; 23]);
+
+impl<'a> BrokenCall<'a> {
+    pub fn in_context(context: &'a mut SignalContext) -> Option<Self> {
+        let registers = &mut context.uc_mcontext.gregs;
+        let has_returned = registers[libc::REG_RCX as usize] == registers[libc::REG_RIP as usize];
+        (has_returned && registers[libc::REG_RAX as usize] == -i64::from(libc::EINTR)).then_some(Self(registers))
+    }
+
+    /// Its six arguments, the stack pointer and the next instruction, as in `/proc/PID/syscall`.
+    pub fn state(&self) -> [u64; 8] {
+        use libc::{REG_R8, REG_R9, REG_R10, REG_RDI, REG_RDX, REG_RIP, REG_RSI, REG_RSP};
+        [REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9, REG_RSP, REG_RIP]
+            .map(|index| self.0[index as usize] as u64)
+    }
+
+    /// Its number, if the instruction before it loads that.
+    pub fn number_in_code(&self) -> Option<i64> {
+        let start = (self.0[libc::REG_RIP as usize] as u64).checked_sub(8).filter(|&start| is_readable(start))?;
+        // SAFETY: the kernel has just read these bytes.
+        match unsafe { load_last_word(start, 8) }.to_le_bytes() {
+            [prefix, 0xb8, low, high, 0, 0, 0x0f, 0x05] if prefix & 0xf1 != 0x41 => {
+                Some(u16::from_le_bytes([low, high]).into())
+            }
+            _ => None,
+        }
+    }
+
+    /// Has the thread make the call again when the handler returns.
+    pub fn repeat(self, number: i64) {
+        self.0[libc::REG_RAX as usize] = number;
+        self.0[libc::REG_RIP as usize] -= 2;
+    }
+}
+
+/// The entry for `pthread_create` in this module's global offset table.
+#[inline(always)]
+pub fn pthread_create_slot() -> *mut *mut core::ffi::c_void {
+    let slot;
+    // SAFETY: it only computes an address.
+    unsafe {
+        asm!("lea {}, [rip + pthread_create@GOTPCREL]", out(reg) slot, options(pure, nomem, nostack, preserves_flags))
+    };
+    slot
+}

@@ -6,10 +6,11 @@ use core::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 
 use libc::siginfo_t;
 use rustix::fs::{self, Mode, OFlags};
-use tailcone_box::record::{Fault, Topic, kind};
+use tailcone_box::record::{Fault, StackRole, Topic, kind};
 use tailcone_box::write::{Cursor, Word, fill};
 
 use crate::arch::{self, Interrupted, SignalContext};
+use crate::lanes::Lanes;
 use crate::log::{Lossy, Text};
 use crate::process::look_up;
 use crate::recorder::{Recorder, own_pid};
@@ -60,12 +61,14 @@ pub fn note(topic: Topic, text: Arguments) {
 pub fn record_stack(
     mut at: Interrupted,
     frames: usize,
-    is_crashing: bool,
+    role: StackRole,
     look: impl FnOnce(&Interrupted) -> bool,
 ) -> Option<Interrupted> {
     let (recorder, now) = (Recorder::open()?, clock::ticks());
     Thread::current().lane.doubt_name();
-    let turn = recorder.lanes.rare_turn(recorder, now, 3 + frames)?;
+    // Asking is done again and again, and must not push out what is rare.
+    let turn = if role == StackRole::Asked { Lanes::shared_turn } else { Lanes::rare_turn };
+    let turn = turn(&recorder.lanes, recorder, now, 3 + frames)?;
     let [_, time, out @ ..]: &[Word] = turn.room else { return None };
     time.store(now, Relaxed);
     let (mut len, handled) = stack::capture_interrupted(&at, out);
@@ -75,7 +78,7 @@ pub fn record_stack(
         at = earlier;
         len = stack::capture_interrupted(&at, out).0;
     }
-    turn.publish(kind::STACK, is_crashing.into(), 2 + len);
+    turn.publish(kind::STACK, role as u32, 2 + len);
     Some(at)
 }
 
@@ -117,7 +120,8 @@ pub fn fault_and_stack(&Signal { number, info, context }: &Signal) {
         |earlier: &Interrupted| is_own_doing && (earlier.trap_signals.contains(&number) || is_overflow(earlier));
     let here = Interrupted::of(context);
     let pc = here.pc;
-    let at = record_stack(here, CRASH_FRAMES, true, is_the_cause).unwrap_or_else(|| Interrupted::of(context));
+    let at =
+        record_stack(here, CRASH_FRAMES, StackRole::Crashing, is_the_cause).unwrap_or_else(|| Interrupted::of(context));
     // If the signal was blocked in that handler, it comes only when the thread is back at the fault.
     let is_handled = at.pc != pc || is_the_cause(&at) && !at.is_in_system_call();
     let is_fault = is_handled || code > 0;

@@ -7,5 +7,8 @@ mod signal_stack;
 mod threads;
 
 pub use dispositions::{Sight, disposition_changed, hidden_action, install, is_installed, signal_stack_changed};
-pub(crate) use signal_stack::SignalStack;
 pub use signal_stack::is_own_signal_stack;
+pub(crate) use {
+    evidence::record_stack,
+    signal_stack::{SignalStack, call_on_own},
+};

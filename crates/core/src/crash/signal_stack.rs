@@ -108,6 +108,16 @@ pub fn move_to_own(main: extern "C" fn(&SignalContext) -> !, context: &SignalCon
     }
 }
 
+/// Calls `work` on that stack and comes back. Every signal must be blocked.
+pub fn call_on_own<T>(work: extern "C" fn(&T), argument: &T) {
+    match Thread::current().signal_stack.obtain() {
+        Some(own) if holds(&own, core::ptr::from_ref(argument).addr()) => work(argument),
+        // SAFETY: the stack is this thread's, which is not on it, and no handler can come to use it meanwhile.
+        Some(own) => unsafe { arch::call_on_stack(own.ss_sp.cast::<u8>().add(BYTES), work, argument) },
+        None => {}
+    }
+}
+
 /// Whether the handler that was given `context` runs on a cramped signal stack.
 pub fn is_cramped(context: &SignalContext) -> bool {
     context.uc_stack.ss_size < CRAMPED_BYTES && holds(&context.uc_stack, core::ptr::from_ref(context).addr())

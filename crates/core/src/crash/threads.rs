@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use rustix::fs::{self, Mode, OFlags, RawDir};
 use rustix::thread::{Timespec, nanosleep};
-use tailcone_box::record::Topic;
+use tailcone_box::record::{StackRole, Topic};
 
 use super::evidence::{note, record_stack};
 use super::handler::thread_id;
@@ -69,7 +69,7 @@ pub fn collect() {
 /// The signal handler of another thread, whether it was asked or has crashed too.
 pub fn answer(context: &SignalContext) -> ! {
     extern "C" fn with_room(context: &SignalContext) -> ! {
-        record_stack(Interrupted::of(context), stack_words(), false, |_| false);
+        record_stack(Interrupted::of(context), stack_words(), StackRole::Bystander, |_| false);
         ANSWERS.fetch_add(1, SeqCst);
         park()
     }

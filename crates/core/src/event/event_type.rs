@@ -1,16 +1,17 @@
 //! An event type's description, and the settings that are in force for it.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicU8, AtomicU64};
+use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
+use tailcone_box::built_in::BuiltIn;
 use tailcone_box::record::kind;
 use tailcone_box::schema::FieldType;
 
 use super::text_limit_for;
-use crate::clock;
-use crate::recorder::{CONFIG, RECORDER};
+use crate::recorder::RECORDER;
 use crate::registry::{EVENT_TYPES, Link, Member};
 use crate::settings::{EventSettings, HOUR_NANOS, SECOND_NANOS};
+use crate::{clock, tuning};
 
 /// The description of a field. Empty texts mean none.
 #[derive(Clone, Copy)]
@@ -42,6 +43,8 @@ const THROTTLED: u8 = 4;
 /// It has never been used.
 const UNSEEN: u8 = 8;
 
+const BUILT_IN_TEXT_BYTES: usize = 1024;
+
 /// How an event that is on is recorded.
 #[derive(Clone, Copy)]
 pub(super) struct Mode(u8);
@@ -59,8 +62,13 @@ pub struct EventType {
     /// First, where the C header's macros read it.
     mode: AtomicU8,
     link: Link<Self>,
+    /// The detail of its records.
+    number: AtomicU32,
     threshold_ticks: AtomicU64,
+    /// An event that lasts this long calls for a dump.
+    alarm_ticks: AtomicU64,
     text_limit: usize,
+    built_in: Option<BuiltIn>,
     throttle: Throttle,
     schema: Schema,
 }
@@ -71,11 +79,32 @@ impl EventType {
         Self {
             mode: AtomicU8::new(UNSEEN),
             link: Link::new(),
+            number: AtomicU32::new(0),
             threshold_ticks: AtomicU64::new(0),
+            alarm_ticks: AtomicU64::new(u64::MAX),
             text_limit: text_limit_for(schema.fields),
+            built_in: None,
             throttle: Throttle { window_ticks: AtomicU64::new(0), quota: AtomicU64::new(0), used: AtomicU64::new(0) },
             schema,
         }
+    }
+
+    /// The one type of a built-in event.
+    #[inline(always)]
+    pub fn of(built_in: BuiltIn) -> &'static Self {
+        const UNNAMED: Schema =
+            Schema { name: "", label: "", description: "", category: "", settings: "", may_vary: false, fields: &[] };
+        static ALL: [EventType; BuiltIn::ALL.len()] = {
+            let (mut all, mut index) = ([const { EventType::new(UNNAMED) }; _], 0);
+            while index < all.len() {
+                let built_in = BuiltIn::ALL[index];
+                (all[index].schema.name, all[index].built_in, all[index].text_limit) =
+                    (built_in.name(), Some(built_in), BUILT_IN_TEXT_BYTES);
+                index += 1;
+            }
+            all
+        };
+        &ALL[built_in as usize]
     }
 
     /// Its description.
@@ -85,7 +114,7 @@ impl EventType {
 
     /// Its settings, once recording has started.
     pub fn settings(&self) -> Option<EventSettings<'static>> {
-        CONFIG.get().map(|config| config.settings.of(self.schema.name, self.schema.settings))
+        tuning::current().map(|tuning| tuning.settings.of(self.schema.name, self.schema.settings))
     }
 
     /// Whether it is being recorded.
@@ -96,6 +125,7 @@ impl EventType {
 
     #[inline(always)]
     pub(super) fn mode(&'static self) -> Option<Mode> {
+        tuning::poll();
         match self.mode.load(Acquire) {
             OFF => None,
             UNSEEN => self.enrol(),
@@ -114,7 +144,7 @@ impl EventType {
 
     #[inline(always)]
     pub(super) fn number(&self) -> u32 {
-        self.link.number()
+        self.number.load(Relaxed)
     }
 
     #[inline(always)]
@@ -122,9 +152,36 @@ impl EventType {
         self.text_limit
     }
 
+    /// Whether an event that has lasted this long might be recorded.
     #[inline(always)]
-    pub(super) fn threshold_ticks(&self) -> u64 {
-        self.threshold_ticks.load(Relaxed)
+    pub(super) fn is_long_enough(&self, duration: u64) -> bool {
+        duration >= self.threshold_ticks.load(Relaxed)
+    }
+
+    /// Whether it calls for a dump, and so must be recorded. The keeper is then told.
+    #[inline(always)]
+    pub(super) fn raises_alarm(&self, duration: u64) -> bool {
+        let is_alarming = duration >= self.alarm_ticks.load(Relaxed);
+        if is_alarming {
+            tuning::raise_alarm(self.number());
+        }
+        is_alarming
+    }
+
+    fn adopt(&self, settings: EventSettings) {
+        self.number.store(self.built_in.map_or(self.link.number(), BuiltIn::number), Relaxed);
+        if !settings.flag("enabled") {
+            return self.mode.store(OFF, Release);
+        }
+        let [threshold, alarm] =
+            ["threshold", "dumpAfter"].map(|name| clock::ticks_in(settings.number(name).unwrap_or(0)));
+        self.threshold_ticks.store(threshold.min(alarm), Relaxed);
+        self.alarm_ticks.store(alarm, Relaxed);
+        let per_hour = settings.number("throttle").filter(|&rate| rate != u64::MAX);
+        per_hour.into_iter().for_each(|rate| self.throttle.set(rate));
+        let mode =
+            ON | (u8::from(settings.flag("stackTrace")) * WITH_STACK) | (u8::from(per_hour.is_some()) * THROTTLED);
+        self.mode.store(mode, Release);
     }
 
     #[inline(always)]
@@ -139,23 +196,28 @@ impl Member for EventType {
     }
 
     fn publish(&self) {
-        let Schema { name, label, description, category, settings, may_vary, fields } = self.schema;
+        let (None, Schema { name, label, description, category, settings, may_vary, fields }) =
+            (self.built_in, self.schema)
+        else {
+            return;
+        };
         for (index, field) in fields.iter().enumerate() {
             let texts = [field.name, field.label, field.description].map(str::as_bytes);
-            RECORDER.add_fact(kind::FIELD, self.number(), &[index as u64, field.field_type.to_word()], &texts);
+            RECORDER.add_fact(kind::FIELD, self.link.number(), &[index as u64, field.field_type.to_word()], &texts);
         }
         let texts = [name, label, description, category, settings].map(str::as_bytes);
-        RECORDER.add_fact(kind::EVENT_TYPE, self.number(), &[may_vary.into(), fields.len() as u64], &texts);
+        RECORDER.add_fact(kind::EVENT_TYPE, self.link.number(), &[may_vary.into(), fields.len() as u64], &texts);
     }
 
     fn configure(&self) {
-        let Some(settings) = self.settings() else { return };
-        self.threshold_ticks.store(clock::ticks_in(settings.number("threshold").unwrap_or(0)), Relaxed);
-        let per_hour = settings.number("throttle").filter(|&rate| rate != u64::MAX);
-        per_hour.into_iter().for_each(|rate| self.throttle.set(rate));
-        let mode =
-            ON | (u8::from(settings.flag("stackTrace")) * WITH_STACK) | (u8::from(per_hour.is_some()) * THROTTLED);
-        self.mode.store(if settings.flag("enabled") { mode } else { OFF }, Release);
+        // A thread that was slow with older settings must not have the last word.
+        while let Some(tuning) = tuning::current() {
+            self.adopt(tuning.settings.of(self.schema.name, self.schema.settings));
+            core::sync::atomic::fence(core::sync::atomic::Ordering::SeqCst);
+            if tuning::current().is_some_and(|now| core::ptr::eq(now, tuning)) {
+                return;
+            }
+        }
     }
 }
 

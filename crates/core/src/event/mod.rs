@@ -9,6 +9,7 @@ use core::marker::PhantomData;
 pub use dynamic::{define, keep_text};
 pub use event_type::{EventType, FieldSchema, Schema};
 pub use field::{Field, Sink, Size, Writer, text_limit_for};
+pub use tailcone_box::built_in::BuiltIn;
 use tailcone_box::record::kind;
 pub use tailcone_box::schema::{FieldType, Kind, MAX_FIELDS, Unit};
 use tailcone_box::write::Cursor;
@@ -102,7 +103,45 @@ pub trait Fields {
     fn fields(&self, sink: &mut impl Sink);
 }
 
+macro_rules! tuples {
+    () => {
+        impl Fields for () {
+            fn fields(&self, _: &mut impl Sink) {}
+        }
+    };
+    ($first:ident $($rest:ident)*) => {
+        impl<$first: Field, $($rest: Field),*> Fields for ($first, $($rest,)*) {
+            #[expect(non_snake_case, reason = "each value is named as its type")]
+            fn fields(&self, sink: &mut impl Sink) {
+                let ($first, $($rest,)*) = self;
+                $first.give(sink);
+                $($rest.give(sink);)*
+            }
+        }
+        tuples!($($rest)*);
+    };
+}
+
+tuples!(A B C D E F G H I J K);
+
 impl Stamp {
+    /// Records it with no stack, and without claiming a lane for a thread that may never have another event.
+    pub(crate) fn write_aside(self, event: &impl Fields) {
+        let words = self.words(self.event_type.text_limit(), event);
+        if let Some(turn) =
+            Recorder::open().and_then(|recorder| recorder.lanes.shared_turn(recorder, self.start, words))
+        {
+            self.fill(turn, event, self.event_type.text_limit(), words, None);
+        }
+    }
+
+    #[inline(always)]
+    fn words(self, text_limit: usize, event: &impl Fields) -> usize {
+        let mut size = Size::new(text_limit);
+        event.fields(&mut size);
+        2 + usize::from(self.duration.is_some()) + size.words()
+    }
+
     /// Records the event, with the stack of the function that calls this if it is to have one.
     #[inline(always)]
     pub fn write(self, event: &impl Fields) {
@@ -112,9 +151,7 @@ impl Stamp {
     /// A limit that is known when compiling makes the code shorter.
     #[inline(always)]
     fn write_within(self, text_limit: usize, event: &impl Fields) {
-        let mut size = Size::new(text_limit);
-        event.fields(&mut size);
-        let words = 2 + usize::from(self.duration.is_some()) + size.words();
+        let words = self.words(text_limit, event);
         if !self.has_stack
             && let Some(turn) = Thread::current().lane.quick_turn(words)
         {
@@ -179,13 +216,20 @@ impl EventType {
         })
     }
 
+    /// Whether an event that ended now might be recorded.
+    #[inline]
+    pub(crate) fn may_end(&'static self, duration: u64) -> bool {
+        self.is_enabled() && self.is_long_enough(duration)
+    }
+
     /// The stamp of an event that has lasted from [`begin`](Self::begin) until now, if it is to be recorded.
     #[inline(always)]
     pub fn end(&'static self, start: u64) -> Option<Stamp> {
         let mode = self.mode().filter(|_| start != 0)?;
         let now = clock::ticks();
         let duration = now.saturating_sub(start);
-        let is_wanted = duration >= self.threshold_ticks() && self.passes_throttle(mode, now);
+        let is_wanted =
+            self.is_long_enough(duration) && (self.raises_alarm(duration) || self.passes_throttle(mode, now));
         is_wanted.then_some(Stamp { event_type: self, start, duration: Some(duration), has_stack: mode.has_stack() })
     }
 }

@@ -19,8 +19,8 @@ pub(crate) use image::executable_path;
 pub use image::{is_in_executable, module_path, module_range, prepare};
 pub(crate) use memory::OwnStack;
 pub use modules::hide_module_of;
-pub(crate) use modules::publish_modules;
 pub use modules::survey_modules;
+pub(crate) use modules::{can_walk, publish_modules};
 use tailcone_box::record::Frame;
 use tailcone_box::write::Word;
 

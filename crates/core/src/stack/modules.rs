@@ -177,5 +177,10 @@ pub fn survey_modules() -> io::Result<()> {
     // SAFETY: the callback has the documented type and keeps nothing that it is given.
     unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut changes).cast()) };
     SURVEYED.store(changes, Relaxed);
-    Module::all().next().map(drop).ok_or(Errno::NOSYS)
+    can_walk().then_some(()).ok_or(Errno::NOSYS)
+}
+
+/// Whether a survey has found that the C library can tell which module an address is in.
+pub fn can_walk() -> bool {
+    Module::all().next().is_some()
 }

@@ -8,9 +8,17 @@ use tailcone_jfr::write::Datum;
 use super::{BoxState, Decoder, MISSING_LONG};
 use crate::Result;
 
-impl<W: Write> Decoder<'_, W> {
+impl<W: Write> Decoder<'_, '_, W> {
     pub(super) fn write_logs(&mut self, state: &mut BoxState, image: &Image) -> Result<()> {
         for entry in image.log_entries() {
+            if self.evidence.is_news {
+                let latest = self.logged.entry((state.home.box_id, entry.log.to_string())).or_default();
+                if std::mem::replace(latest, entry.number.max(*latest)) >= entry.number
+                    || entry.ticks < self.survey.since
+                {
+                    continue;
+                }
+            }
             let thread = Datum::Ref(self.thread(state, entry.thread, entry.ticks)?);
             self.writer.event(
                 self.types.log,

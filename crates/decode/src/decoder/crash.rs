@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use tailcone_box::read::Record;
-use tailcone_box::record::{Fault, Topic, kind};
+use tailcone_box::record::{Fault, StackRole, Topic, kind};
 use tailcone_jfr::write::{Constant, Datum};
 
 use super::{BoxState, Decoder, MISSING_LONG};
@@ -36,7 +36,7 @@ impl LastMoments {
     }
 }
 
-impl<W: Write> Decoder<'_, W> {
+impl<W: Write> Decoder<'_, '_, W> {
     fn moments(&mut self, state: &BoxState) -> &mut LastMoments {
         self.last_moments.entry((state.home.group, state.home.image)).or_default()
     }
@@ -48,16 +48,24 @@ impl<W: Write> Decoder<'_, W> {
         Record { head, mut fields }: Record,
     ) -> Result<()> {
         let Some(ticks) = fields.word() else { return Ok(()) };
+        let was_asked = head.kind() == kind::STACK && head.detail() == StackRole::Asked as u32;
+        // An answer to an earlier question says nothing of the present.
+        if was_asked && self.evidence.asked_at.is_none_or(|asked_at| ticks < asked_at) {
+            return Ok(());
+        }
         let stack = if head.kind() == kind::STACK {
             self.stacks.whole(&mut self.writer, &state.modules, fields.0)?
         } else {
             None
         };
+        if was_asked {
+            return Ok(self.writer.event(self.types.thread_stack, self.time(ticks), &[thread.into(), stack.into()])?);
+        }
         let (here, moments) =
             (Sighting { ticks, thread: thread.unwrap_or(state.main_thread), stack }, self.moments(state));
         match head.kind() {
             kind::CRASH_NOTE => moments.notes.extend(fields.text().map(|text| (ticks, head.detail(), text))),
-            kind::STACK if head.detail() == 0 => moments.other_threads.push(here),
+            kind::STACK if head.detail() == StackRole::Bystander as u32 => moments.other_threads.push(here),
             kind::STACK if moments.crashing_stack.is_none_or(|known| known.ticks < ticks) => {
                 moments.crashing_stack = Some(here)
             }

@@ -79,7 +79,7 @@ impl<'a> Values<'a> {
     }
 }
 
-impl<W: Write> Decoder<'_, W> {
+impl<W: Write> Decoder<'_, '_, W> {
     pub(super) fn write_custom<'a>(
         &mut self,
         state: &BoxState,

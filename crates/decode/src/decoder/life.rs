@@ -6,7 +6,6 @@ use std::path::Path;
 
 use tailcone_box::read::Header;
 use tailcone_box::record::{Ending, ModuleRole};
-use tailcone_core::settings::{DEFAULTS, Settings};
 use tailcone_jfr::write::{Constant, Datum};
 
 use super::{BoxState, Decoder, MISSING_LONG};
@@ -33,7 +32,7 @@ impl BoxState<'_> {
     }
 }
 
-impl<W: Write> Decoder<'_, W> {
+impl<W: Write> Decoder<'_, '_, W> {
     pub(super) fn write_start(&mut self, state: &BoxState) -> Result<()> {
         let (header, program) = (&state.facts.header, &state.facts.program);
         let key = ProcessKey { pid: header.pid, started: header.started };
@@ -181,37 +180,13 @@ impl<W: Write> Decoder<'_, W> {
         Ok(())
     }
 
-    pub(super) fn write_settings(&mut self) -> Result<()> {
-        let first = self
-            .survey
-            .processes
-            .values()
-            .flat_map(|process| &process.boxes)
-            .min_by_key(|facts| facts.header.birth.monotonic);
-        let Some(first) = first else { return Ok(()) };
-        let time = self.time(first.header.birth.ticks);
-        let built_in = DEFAULTS.iter().map(|setting| {
-            // The recorder's own settings are shown under the event that describes the process.
-            let value = Settings(&first.program.settings).of(setting.event, "").text(setting.name);
-            (
-                self.types.named(setting.event).unwrap_or(self.types.process),
-                setting.name,
-                value.unwrap_or(setting.value),
-            )
-        });
-        for (event_type, name, value) in built_in.chain(self.custom_types.settings()).collect::<Vec<_>>() {
-            let id = Datum::Int(self.writer.type_id(event_type) as i64);
-            self.writer.event(self.types.active_setting, time, &[id, Datum::Str(name), Datum::Str(value)])?;
-        }
-        Ok(())
-    }
-
     pub(super) fn write_losses(&mut self, boxes: &[BoxState]) -> Result<()> {
         let mut losses = Vec::new();
         for state in boxes {
             let (header, name) = (&state.facts.header, &state.facts.program.name);
-            losses.extend(state.lanes.gaps().map(|gap| (self.time(gap.end_ticks), gap.bytes)));
-            let overwritten = state.lanes.gaps().map(|gap| gap.events).fold(0, u64::saturating_add);
+            let gaps: Vec<_> = self.seen.entry(header.id).or_default().take_gaps(self.survey.since);
+            losses.extend(gaps.iter().map(|gap| (self.time(gap.end_ticks), gap.bytes)));
+            let overwritten = gaps.iter().map(|gap| gap.events).fold(0, u64::saturating_add);
             if overwritten > 0 {
                 self.write_notice(
                     header.pid,
@@ -219,6 +194,9 @@ impl<W: Write> Decoder<'_, W> {
                         "{overwritten} events of {name} are missing: they were overwritten in its box, or dropped from the spool"
                     ),
                 )?;
+            }
+            if self.evidence.is_news {
+                continue;
             }
             if header.dropped_events > 0 {
                 losses.push((self.end_time(state), header.dropped_bytes));
@@ -255,6 +233,12 @@ impl<W: Write> Decoder<'_, W> {
                 notices.entry(text).or_insert(state.facts.header.pid);
             }
         }
+        for binary in &self.stacks.unnamed_waits {
+            notices.insert(
+                format!("waits for Rust's locks in {binary} are left out: with no symbols, they look like idle waits"),
+                0,
+            );
+        }
         notices.extend(self.custom_types.notices.iter().map(|text| (text.clone(), 0)));
         for path in self.stacks.symbolizer.lost_binaries() {
             notices.insert(
@@ -271,7 +255,7 @@ impl<W: Write> Decoder<'_, W> {
                 0,
             );
         }
-        if let dropped @ 1.. = self.evidence.spool.dropped_images() {
+        if let (dropped @ 1.., None) = (self.evidence.spool.dropped_images(), self.evidence.since) {
             notices.insert(
                 format!(
                     "the spool was full and dropped its oldest part, with {dropped} of the programs that ended early"

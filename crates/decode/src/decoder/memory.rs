@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use tailcone_box::read::{Image, Record};
+use tailcone_box::read::{Image, LiveRow, Record};
 use tailcone_box::record::{EntryPoint, Totals};
 use tailcone_core::settings::{Settings, event};
 use tailcone_jfr::write::{Constant, Datum};
@@ -22,7 +22,11 @@ struct Request {
     stack: AllocationStack,
 }
 
-impl<W: Write> Decoder<'_, W> {
+pub(super) fn kind_name(is_mapping: bool) -> Datum<'static> {
+    Datum::Str(if is_mapping { "mapped" } else { "heap" })
+}
+
+impl<W: Write> Decoder<'_, '_, W> {
     fn request(&mut self, state: &BoxState, Record { head, mut fields }: Record) -> Result<Option<Request>> {
         let Some(([ticks, size, number], entry_point)) = fields.array().zip(EntryPoint::from_code(head.detail() as u8))
         else {
@@ -80,18 +84,12 @@ impl<W: Write> Decoder<'_, W> {
         if !header.sees_heap || !Settings(&state.facts.program.settings).flag(event::LIVE_MEMORY, "enabled") {
             return Ok(());
         }
-        let rows = image.live_rows().map(|row| (row.entry_point, row.frames, row.totals));
-        let other = [(EntryPoint::Malloc, &[][..], header.other_heap), (EntryPoint::Mmap, &[], header.other_mapped)];
         let mut held = BTreeMap::<_, Totals>::new();
-        for (entry_point, frames, totals) in rows.chain(other.into_iter().filter(|(.., totals)| totals.samples != 0)) {
+        for LiveRow { entry_point, frames, totals } in image.live_rows() {
             let stack = self.stacks.allocation(&mut self.writer, &state.modules, entry_point, frames)?;
             let class = Some(stack.class).filter(|_| !frames.is_empty());
             let sum = held.entry((entry_point.is_mapping(), stack.trace, class)).or_default();
-            *sum = Totals {
-                samples: sum.samples.saturating_add(totals.samples),
-                bytes: sum.bytes.saturating_add(totals.bytes),
-                blocks: sum.blocks.saturating_add(totals.blocks),
-            };
+            *sum = sum.plus(totals);
         }
         if held.is_empty() {
             // That no sample was held is a finding, which must not look like a missing measurement.
@@ -102,7 +100,7 @@ impl<W: Write> Decoder<'_, W> {
             let blocks = totals.blocks.saturating_add(Totals::BLOCK / 2) / Totals::BLOCK;
             let [bytes, blocks, samples, pid] =
                 [totals.bytes, blocks, totals.samples, header.pid.into()].map(|number| Datum::Int(number as i64));
-            let kind = Datum::Str(if is_mapping { "mapped" } else { "heap" });
+            let kind = kind_name(is_mapping);
             let values = [Datum::Ref(state.main_thread), trace.into(), bytes, blocks, samples, kind, class.into(), pid];
             self.writer.event(self.types.live_memory, time, &values)?;
         }

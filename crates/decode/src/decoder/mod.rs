@@ -1,16 +1,20 @@
 //! The second pass over the evidence, which writes the events.
 
 mod activity;
+mod built_in;
 mod crash;
 mod custom;
 mod life;
 mod memory;
+mod settings;
 
 use std::io::Write;
 
 use foldhash::HashMap;
-use tailcone_box::read::spool::EntryKind;
-use tailcone_box::read::{Fields, Image, Segment};
+use tailcone_box::built_in::BuiltIn;
+use tailcone_box::layout::segment::KEEPER_LANE;
+use tailcone_box::read::spool::{EntryKind, WHOLE_RUN};
+use tailcone_box::read::{Fields, Image, Record, Segment};
 use tailcone_box::record::{Ending, Head, ThreadName, kind};
 use tailcone_core::settings::{Settings, event};
 use tailcone_jfr::write::{Constant, Datum, Writer};
@@ -20,9 +24,8 @@ use crate::event_types::EventTypes;
 use crate::lanes::Lanes;
 use crate::processes::{BoxFacts, Process, Survey};
 use crate::stacks::{ModuleMap, Stacks};
-use crate::symbols::{Storage, Symbolizer};
 use crate::threads::{Home, Threads};
-use crate::{Evidence, Result};
+use crate::{Evidence, Follower, Result};
 use crash::LastMoments;
 use custom::Values;
 use typed_arena::Arena;
@@ -30,7 +33,7 @@ use typed_arena::Arena;
 /// What JFR's tools show as "N/A".
 const MISSING_LONG: Datum = Datum::Int(i64::MIN);
 
-pub struct Decoder<'a, W> {
+pub struct Decoder<'a, 's, W> {
     evidence: &'a Evidence,
     survey: &'a Survey,
     writer: Writer<W>,
@@ -40,7 +43,11 @@ pub struct Decoder<'a, W> {
     unreadable_events: u64,
     /// By process and image.
     last_moments: HashMap<(Constant, u64), LastMoments>,
-    stacks: Stacks<'a>,
+    stacks: Stacks<'a, 's>,
+    /// By the id of their box.
+    seen: &'a mut HashMap<u64, Lanes>,
+    /// The number of the latest entry that has been written, by box and log.
+    logged: &'a mut HashMap<(u64, String), u64>,
 }
 
 /// What is kept while one box's events are written.
@@ -52,15 +59,14 @@ struct BoxState<'a> {
     /// By number.
     layouts: HashMap<u32, Layout>,
     modules: ModuleMap,
-    lanes: Lanes,
     writes_allocation_samples: bool,
     /// The latest that its program is known to have run.
     last_ticks: u64,
     has_image: bool,
 }
 
-impl<'a, W: Write> Decoder<'a, W> {
-    pub fn new(evidence: &'a Evidence, survey: &'a Survey, storage: &'a Storage, out: W) -> Result<Self> {
+impl<'a, 's, W: Write> Decoder<'a, 's, W> {
+    pub fn new(evidence: &'a Evidence, survey: &'a Survey, memory: &'a mut Follower<'s>, out: W) -> Result<Self> {
         let mut writer = Writer::new(out, survey.timeline.origin());
         let types = EventTypes::declare(&mut writer)?;
         let custom_types = CustomTypes::declare(&mut writer, survey)?;
@@ -73,7 +79,9 @@ impl<'a, W: Write> Decoder<'a, W> {
             threads: Threads::default(),
             unreadable_events: 0,
             last_moments: HashMap::default(),
-            stacks: Stacks::new(Symbolizer::new(storage, &evidence.held_binaries)),
+            stacks: Stacks::new(&mut memory.symbolizer),
+            seen: &mut memory.seen,
+            logged: &mut memory.logged,
         })
     }
 
@@ -85,18 +93,21 @@ impl<'a, W: Write> Decoder<'a, W> {
             for facts in &process.boxes {
                 boxes.insert(facts.header.id, self.start_box(facts, process, group)?);
             }
-            if process.boxes.is_empty() {
+            if process.boxes.is_empty() && !self.evidence.is_news {
                 self.write_unrecorded_main(process, group)?;
             }
         }
-        self.write_settings()?;
-
-        let known: foldhash::HashSet<u64> = boxes.keys().copied().collect();
+        if !self.evidence.is_news {
+            self.write_settings()?;
+        }
+        let known: foldhash::HashSet<u64> = boxes.keys().copied().chain([WHOLE_RUN]).collect();
         let wanted = |kind, id| {
             (matches!(kind, EntryKind::Segment | EntryKind::Image) && known.contains(&id)).then_some(usize::MAX)
         };
         self.evidence.spool.scan(wanted, |kind, id, words| {
-            let Some(state) = boxes.get_mut(&id) else { return Ok(()) };
+            let Some(state) = boxes.get_mut(&id) else {
+                return Segment::parse(words).map_or(Ok(()), |segment| self.write_readings_of_run(segment));
+            };
             match kind {
                 EntryKind::Segment => {
                     Segment::parse(words).map_or(Ok(()), |segment| self.write_segment(state, segment))
@@ -112,10 +123,19 @@ impl<'a, W: Write> Decoder<'a, W> {
 
         let mut boxes: Vec<_> = boxes.into_values().collect();
         boxes.sort_by_key(|state| state.facts.header.birth.monotonic);
-        boxes.iter().try_for_each(|state| self.write_end(state))?;
-        self.write_descriptions(&boxes)?;
         self.write_losses(&boxes)?;
-        self.write_notices(&boxes)?;
+        if !self.evidence.is_news {
+            boxes.iter().try_for_each(|state| self.write_end(state))?;
+            self.write_descriptions(&boxes)?;
+            self.write_notices(&boxes)?;
+        }
+        if let Some(reason) = &self.evidence.reason {
+            self.writer.event(
+                self.types.dump_reason,
+                self.time(self.survey.end_ticks),
+                &[Datum::Str(reason), Datum::Int(1)],
+            )?;
+        }
         self.writer.finish()?;
         Ok(())
     }
@@ -139,12 +159,12 @@ impl<'a, W: Write> Decoder<'a, W> {
                 .filter_map(|(&number, declared)| Some((number, self.custom_types.layout(declared)?)))
                 .collect(),
             modules: self.stacks.map_modules(&facts.modules),
-            lanes: Lanes::default(),
+
             writes_allocation_samples: Settings(&facts.program.settings).flag(event::ALLOCATION_SAMPLE, "enabled"),
             last_ticks: facts.header.birth.ticks,
             has_image: false,
         };
-        if is_new_program {
+        if is_new_program && !self.evidence.is_news {
             self.write_start(&state)?;
         }
         Ok(state)
@@ -157,6 +177,9 @@ impl<'a, W: Write> Decoder<'a, W> {
             return Ok(());
         }
         self.write_logs(state, image)?;
+        if self.evidence.is_news {
+            return Ok(());
+        }
         for sample in &image.header().resident {
             self.write_resident(state, sample)?;
             state.last_ticks = state.last_ticks.max(sample[0]);
@@ -169,25 +192,56 @@ impl<'a, W: Write> Decoder<'a, W> {
         Ok(())
     }
 
-    fn write_segment(&mut self, state: &mut BoxState, segment: Segment) -> Result<()> {
-        let (mut position, seen) = (0, state.lanes.note(&segment));
-        let (mut thread, mut ticks) = (None, segment.clock.ticks);
-        let texts = Arena::new();
-        let mut values = Values { data: Vec::new(), texts: &texts };
-        for record in segment.records() {
+    /// The records that have not been written yet, each with all the words from it on. Those that name threads always come.
+    fn unseen<'w>(
+        &mut self,
+        id: u64,
+        segment: Segment<'w>,
+    ) -> impl Iterator<Item = (Record<'w>, &'w [u64])> + use<'w, W> {
+        let (mut position, seen, since) = (0, self.seen.entry(id).or_default().note(&segment), self.survey.since);
+        segment.records().take_while(move |_| seen < segment.words.len()).filter_map(move |record| {
             let (words, is_new) = (&segment.words[position..], position >= seen);
             position += record.head.words();
+            let is_recent = || match (record.head.kind(), record.fields.0) {
+                (kind::TIMED_EVENT, &[start, duration, ..]) => start.saturating_add(duration) >= since,
+                // The end of a process is told however long ago it was.
+                (kind::PANIC | kind::FAULT | kind::STACK | kind::CRASH_NOTE, _) => true,
+                (_, fields) => fields.first().is_none_or(|&ticks| ticks >= since),
+            };
+            (record.head.kind() == kind::THREAD || is_new && (since == 0 || is_recent())).then_some((record, words))
+        })
+    }
+
+    fn write_readings_of_run(&mut self, segment: Segment) -> Result<()> {
+        self.unseen(WHOLE_RUN, segment).try_for_each(|(record, _)| {
+            BuiltIn::from_number(record.head.detail())
+                .map_or(Ok(()), |built_in| self.write_built_in(built_in, None, None, record))
+        })
+    }
+
+    fn write_segment(&mut self, state: &mut BoxState, segment: Segment) -> Result<()> {
+        let (mut thread, mut ticks) = (None, segment.clock.ticks);
+        // The keeper knows threads by other numbers than their box does.
+        let home = if segment.lane == KEEPER_LANE { Home { box_id: WHOLE_RUN, ..state.home } } else { state.home };
+        let texts = Arena::new();
+        let mut values = Values { data: Vec::new(), texts: &texts };
+        for (record, words) in self.unseen(state.home.box_id, segment) {
             match record.head.kind() {
                 kind::THREAD => {
                     // The name was read for the event that follows, which may be long after the one before.
-                    let named_at = match segment.words[position..] {
+                    let named_at = match words[record.head.words()..] {
                         [head, time, ..] if Head(head).kind() != kind::THREAD => time.max(ticks),
                         _ => ticks,
                     };
-                    thread = Fields(words).thread().map(|name| self.thread(state, name, named_at)).transpose()?;
+                    thread = Fields(words)
+                        .thread()
+                        .map(|name| self.threads.find(&mut self.writer, home, name, named_at))
+                        .transpose()?;
                     continue;
                 }
-                _ if !is_new => {}
+                kind::EVENT | kind::TIMED_EVENT if let Some(built_in) = BuiltIn::from_number(record.head.detail()) => {
+                    self.write_built_in(built_in, Some(state), thread, record)?
+                }
                 kind::EVENT | kind::TIMED_EVENT => self.write_custom(state, thread, record, &mut values)?,
                 kind::ALLOCATION => self.write_allocation(state, thread, record)?,
                 kind::ALLOCATION_FAILURE => self.write_allocation_failure(state, thread, record)?,

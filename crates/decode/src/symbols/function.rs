@@ -17,8 +17,15 @@ const RUNTIME_PATHS: &[&str] = &[
     "operator new",
 ];
 /// Where their sources lie. Line tables alone name an inlined function without its namespace.
-const RUNTIME_FILES: &[&str] =
-    &["/library/std/src/", "/library/core/src/", "/library/alloc/src/", "/rust/deps/", "/hashbrown-", "/include/c++/"];
+const RUNTIME_FILES: &[&str] = &[
+    "/library/std/src/",
+    "/library/core/src/",
+    "/library/alloc/src/",
+    "/rust/deps/",
+    "/hashbrown-",
+    "/include/c++/",
+    "-linux-gnu/c++/",
+];
 const RUNTIME_BINARIES: &[&str] = &[
     "libc.so",
     "ld-linux",
@@ -50,7 +57,7 @@ const ALLOCATOR_FILES: &[&str] =
 const RECORDER_PATHS: &[&str] =
     &["tailcone::", "tailcone_core::", "tracing::", "tracing_core::", "tracing_subscriber::"];
 const RECORDER_FILES: &[&str] =
-    &["/tailcone-core-", "/core/src/event/mod.rs", "/core/src/alloc/allocator.rs", "/tailcone.h"];
+    &["/tailcone-core-", "/core/src/event/mod.rs", "/core/src/alloc/allocator.rs", "/core/src/locks.rs", "/tailcone.h"];
 const PANIC_PATHS: &[&str] =
     &["std::panicking::", "core::panicking::", "__rustc::rust_begin_unwind", "std::sys::backtrace::__rust_end_short"];
 
@@ -80,6 +87,11 @@ impl Function {
 
     pub fn is_in_file(&self, parts: &[&str]) -> bool {
         self.file.as_ref().is_some_and(|file| parts.iter().any(|part| file.contains(part)))
+    }
+
+    /// Whether nothing is known of it but its address.
+    pub fn is_nameless(&self) -> bool {
+        self.name.contains("+0x")
     }
 
     /// Whether it belongs to a standard library and not to the program.

@@ -5,6 +5,7 @@ mod dwarf;
 mod elf;
 mod function;
 mod locate;
+pub mod locks;
 pub mod program;
 mod table;
 

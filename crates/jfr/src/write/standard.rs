@@ -184,6 +184,14 @@ impl<W: Write> Writer<W> {
         self.intern(SYMBOL, &[Datum::Str(text)]).map(Datum::Ref)
     }
 
+    /// A constant of a type that only wraps a string, such as `jdk.types.ThreadState`.
+    pub fn word(&mut self, type_name: &str, text: &str) -> Result<Constant> {
+        self.metadata
+            .index_of(type_name)
+            .ok_or_else(|| crate::Error::Mismatch(format!("the unknown type {type_name}")))?;
+        self.intern(type_name, &[Datum::Str(text)])
+    }
+
     /// A new thread group, distinct from any other of the same name.
     pub fn thread_group(&mut self, name: &str) -> Result<Constant> {
         let (type_index, value) = self.encode(THREAD_GROUP, &[Datum::Null, Datum::Str(name)])?;

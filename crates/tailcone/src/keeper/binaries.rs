@@ -1,11 +1,7 @@
 //! Holding binaries open, so that they can be read for symbols after they have been deleted or replaced.
 
 use std::collections::VecDeque;
-use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -14,6 +10,8 @@ use rustix::fs::{FileType, Mode, OFlags};
 use rustix::process::{Resource, getrlimit};
 use tailcone_box::read::Module;
 use tailcone_box::record::Identity;
+
+use crate::procfs;
 
 const MAX_FILES: u64 = 4096;
 const MIN_SCAN_PAUSE: Duration = Duration::from_secs(2);
@@ -75,14 +73,8 @@ impl Binaries {
         if start < self.next_scan {
             return;
         }
-        let mut paths = HashSet::default();
-        for maps in pids.filter_map(|pid| File::open(format!("/proc/{pid}/maps")).ok()) {
-            paths.extend(BufReader::new(maps).split(b'\n').map_while(Result::ok).filter_map(|line| {
-                let is_code = line.split(|&byte| byte == b' ').nth(1)?.contains(&b'x');
-                let path = &line[line.iter().position(|&byte| byte == b'/').filter(|_| is_code)?..];
-                Some(PathBuf::from(OsStr::from_bytes(path)))
-            }));
-        }
+        let mapped = pids.filter_map(|pid| procfs::mappings(pid).ok()).flatten();
+        let paths: HashSet<_> = mapped.filter_map(|mapping| mapping.file.filter(|_| mapping.is_code)).collect();
         paths.iter().for_each(|path| self.hold_path(path));
         self.next_scan = start + MIN_SCAN_PAUSE.max(start.elapsed() * SCAN_SHARE);
     }

@@ -158,7 +158,7 @@ impl Awaited {
                 since: self.last_seen,
             });
         }
-        let stat = Stat::of(process.pid).filter(|stat| stat.started() == process.started)?;
+        let stat = Stat::of_process(process)?;
         self.last_seen = Instant::now();
         stat.killed_status().map(|wait_status| Status { wait_status, noticed: clock::pair(), since: self.last_seen })
     }

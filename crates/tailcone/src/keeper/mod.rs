@@ -3,18 +3,21 @@
 
 mod binaries;
 mod deaths;
+mod gauges;
 mod link;
 mod oom;
 mod resident;
+mod triggers;
+mod watched;
 
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::{Duration, SystemTime};
 
 use foldhash::HashMap;
 use tailcone_box::read::spool::{Death, Spool, SpoolWriter};
-use tailcone_box::read::{BoxFile, Header, Manifest, Program};
+use tailcone_box::read::{BoxFile, Manifest};
 use tailcone_box::record::Ending;
 use tailcone_core::clock;
 use tailcone_core::keeper_link::Message;
@@ -22,11 +25,16 @@ use tailcone_decode::{Evidence, OpenBox, ProcessKey};
 
 use crate::error::{Context, Result};
 use crate::folder::RunFolder;
+use crate::retention;
 use binaries::Binaries;
 use deaths::Deaths;
+use gauges::Gauges;
 pub use link::Link;
 use oom::OomWatch;
 use resident::Resident;
+pub use triggers::Trigger;
+use triggers::Triggers;
+pub use watched::Watched;
 
 /// The spool's size unless the user chooses one.
 pub const DEFAULT_SPOOL_BYTES: u64 = 250_000_000;
@@ -42,20 +50,6 @@ const RESIDENT_SAMPLES_A_POLL: usize = 8;
 /// Beyond this many, processes that went unrecorded are only counted.
 const MAX_NOTICES: usize = 20;
 
-struct Watched {
-    file: BoxFile,
-    /// As of the last poll.
-    header: Header,
-    program: Program,
-    /// How many sealings have been dealt with.
-    saved: u64,
-    held_facts: u64,
-    /// An entry may be counted before it is written, so each is read in two polls.
-    reaped_before_last_poll: u64,
-    dead_since: Option<Instant>,
-    resident: Resident,
-}
-
 /// A process whose end calls for a crash report.
 pub struct Casualty {
     pub process: ProcessKey,
@@ -66,6 +60,12 @@ pub struct Keeper {
     pub folder: RunFolder,
     pub manifest: Manifest,
     pub casualties: Vec<Casualty>,
+    /// The dumps that are called for.
+    pub fired: Vec<Trigger>,
+    /// The most that the spool and those dumps may take together.
+    max_bytes: u64,
+    gauges: Gauges,
+    triggers: Triggers,
     link: Option<Link>,
     spool: SpoolWriter,
     boxes: HashMap<PathBuf, Option<Watched>>,
@@ -86,7 +86,11 @@ impl Keeper {
         let mut deaths = Deaths::new(OomWatch::new(&manifest));
         deaths.expect(ProcessKey { pid: manifest.pid, started: manifest.started }, &manifest.name);
         Self {
-            spool: SpoolWriter::new(manifest.spool.clone(), spool_bytes),
+            spool: SpoolWriter::new(manifest.spool.clone(), spool_bytes, manifest.max_age),
+            max_bytes: spool_bytes,
+            fired: Vec::new(),
+            gauges: Gauges::default(),
+            triggers: Triggers::default(),
             folder,
             manifest,
             casualties: Vec::new(),
@@ -152,7 +156,7 @@ impl Keeper {
                     })
                     .ok();
                 if let Some(watched) = &mut watched {
-                    watched.hold_modules(&mut self.binaries);
+                    watched.read_facts(&mut self.binaries);
                 }
                 self.boxes.insert(path, watched);
             }
@@ -200,6 +204,12 @@ impl Keeper {
             .into_iter()
             .take(RESIDENT_SAMPLES_A_POLL)
             .for_each(|watched| watched.resident.sample(&watched.header, &watched.file));
+        let running = running_in(&self.boxes);
+        self.gauges.read(&running);
+        self.fired.extend(self.triggers.check(&running));
+        if self.triggers.is_time_to_count_dumps() {
+            self.count_dumps();
+        }
         // If the keeper is killed with the program, `recover` tells an OOM kill by a count above this.
         if let Some(kills) = self
             .deaths
@@ -220,7 +230,15 @@ impl Keeper {
         }
     }
 
+    /// Deletes old triggered dumps if they have outgrown their share, and leaves the spool what they do not take.
+    fn count_dumps(&mut self) {
+        let taken = retention::thin_out_dumps(&self.manifest.output, &self.manifest.name, self.max_bytes / 2);
+        self.spool.max_bytes = self.max_bytes - taken.min(self.max_bytes / 2);
+    }
+
     fn save(&mut self) -> io::Result<()> {
+        self.gauges.save(&mut self.spool)?;
+        self.spool.make_room(0)?;
         for watched in self.boxes.values_mut().flatten().filter(|watched| watched.saved != watched.header.sealed) {
             let mut spooled = Ok(());
             // A box that cannot be read must not hold up the others.
@@ -266,6 +284,15 @@ impl Keeper {
         Ok(())
     }
 
+    /// For one who only looks on: lets go of the dead boxes that the run's keeper has deleted.
+    pub fn forget_dead(&mut self) {
+        self.boxes.retain(|path, watched| {
+            watched.as_ref().is_some_and(|watched| watched.dead_since.is_none()) || path.exists()
+        });
+        self.new_deaths.clear();
+        self.casualties.clear();
+    }
+
     /// Forgets the processes that have ended, because they have their recording.
     pub fn mark_recorded(&mut self) -> io::Result<()> {
         self.spool.recorded()?;
@@ -289,11 +316,9 @@ impl Keeper {
             && boxes().all(|watched| !matches!(watched.header.ending, Ending::Exit | Ending::Crash))
     }
 
-    /// The living process with this id, and its settings.
-    pub fn running(&self, pid: u32) -> Option<(ProcessKey, String)> {
-        let watched =
-            self.boxes.values().flatten().find(|watched| watched.header.pid == pid && watched.dead_since.is_none())?;
-        Some((watched.process(), watched.program.settings.clone()))
+    /// The boxes of living programs, oldest first.
+    pub fn running(&self) -> Vec<&Watched> {
+        running_in(&self.boxes)
     }
 
     /// Whether any process of the run lives.
@@ -308,6 +333,14 @@ impl Keeper {
 
     /// All that is known of one process, or of the whole run, as of the last observation.
     pub fn evidence(&self, only: Option<ProcessKey>) -> Result<Evidence> {
+        self.recent_evidence(only, None)
+    }
+
+    /// The same, with events only from the `last` so long.
+    pub fn recent_evidence(&self, only: Option<ProcessKey>, last: Option<Duration>) -> Result<Evidence> {
+        // A run that is recovered late would have nothing young enough.
+        let max_age = self.manifest.max_age.filter(|_| self.link.is_some() || self.has_survivors());
+        let since = last.into_iter().chain(max_age).min().and_then(|age| SystemTime::now().checked_sub(age));
         let (mut boxes, mut notices) = (Vec::new(), self.new_notices.clone());
         for watched in self.boxes.values().flatten().filter(|watched| only.is_none_or(|only| only == watched.process()))
         {
@@ -322,66 +355,23 @@ impl Keeper {
         Ok(Evidence {
             manifest: self.manifest.clone(),
             boxes,
-            spool: Spool::open(&self.manifest.spool)
+            spool: Spool::open(&self.manifest.spool, since)
                 .to(format_args!("read the spool in {}", self.manifest.spool.display()))?,
             deaths: self.new_deaths.clone(),
             notices,
             held_binaries: self.binaries.paths(),
             now: self.link.is_some().then(clock::pair),
             only,
+            since,
+            asked_at: None,
+            reason: None,
+            is_news: false,
         })
     }
 }
 
-impl Watched {
-    fn new(header: Header, file: BoxFile) -> Self {
-        Self {
-            file,
-            header: Header { reaped: 0, ..header },
-            program: Program::default(),
-            saved: 0,
-            held_facts: 0,
-            reaped_before_last_poll: 0,
-            dead_since: None,
-            resident: Resident::default(),
-        }
-    }
-
-    fn process(&self) -> ProcessKey {
-        ProcessKey { pid: self.header.pid, started: self.header.started }
-    }
-
-    fn unreadable(&self, error: &tailcone_box::read::Error) -> String {
-        format!("process {} is missing, because its box could not be read: {error}", self.header.pid)
-    }
-
-    fn hold_modules(&mut self, binaries: &mut Binaries) {
-        if std::mem::replace(&mut self.held_facts, self.header.facts) != self.header.facts {
-            let Ok(facts) = self.file.facts() else { return };
-            facts.modules().for_each(|module| binaries.hold_module(&module));
-            self.program = facts.program().unwrap_or_default();
-        }
-    }
-
-    fn observe(&mut self, binaries: &mut Binaries, deaths: &mut Deaths) {
-        if self.dead_since.is_some() {
-            return;
-        }
-        // Liveness is asked first, so that the header of a dead box is its last.
-        let (is_alive, reaped_before) = (self.file.is_alive(), self.header.reaped);
-        if let Ok(header) = self.file.header() {
-            self.header = header;
-        }
-        self.hold_modules(binaries);
-        let unread = std::mem::replace(&mut self.reaped_before_last_poll, reaped_before);
-        if unread != self.header.reaped {
-            for (pid, status) in self.file.reaped(unread, self.header.reaped).unwrap_or_default() {
-                deaths.reaped(Some(self.header.pid), pid, status);
-            }
-        }
-        if !is_alive {
-            self.dead_since = Some(Instant::now());
-            deaths.box_died(&self.header, &self.program.name);
-        }
-    }
+fn running_in(boxes: &HashMap<PathBuf, Option<Watched>>) -> Vec<&Watched> {
+    let mut running: Vec<_> = boxes.values().flatten().filter(|watched| watched.dead_since.is_none()).collect();
+    running.sort_unstable_by_key(|watched| watched.header.birth.monotonic);
+    running
 }

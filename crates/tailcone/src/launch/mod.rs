@@ -44,6 +44,10 @@ pub struct Launch {
     pub settings: Vec<String>,
     /// The most that the spool may hold.
     pub spool_bytes: u64,
+    /// How old history may get.
+    pub max_age: Option<std::time::Duration>,
+    /// Conditions that call for a dump.
+    pub triggers: Vec<String>,
     /// Whether to leave out the summary.
     pub quiet: bool,
     /// Whether to become the program, with no keeper.
@@ -67,7 +71,8 @@ impl Launch {
     /// thread.
     pub fn run(self) -> Result<i32> {
         signals::occupy_standard_descriptors();
-        let settings = settings::resolve(self.preset.as_deref(), &[], &self.settings)?;
+        let given = [settings::for_triggers(&self.triggers)?, self.settings.clone()].concat();
+        let settings = settings::resolve(self.preset.as_deref(), &[], &given)?;
         let program = Program::find(&self.command)?;
         let output = std::path::absolute(&self.output)
             .map_err(|source| Error::Output { folder: self.output.clone(), source })?;
@@ -131,7 +136,8 @@ impl Launch {
             clock: clock::pair(),
             pid,
             started,
-            is_launched: !self.exec,
+            launcher: if self.exec { 0 } else { std::process::id() },
+            max_age: self.max_age,
             name,
             executable,
             output: output.into(),

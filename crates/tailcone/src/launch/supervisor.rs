@@ -19,7 +19,7 @@ use super::witness::Witness;
 use crate::error::Result;
 use crate::keeper::Keeper;
 use crate::output::{self, shown};
-use crate::{recover, say};
+use crate::{live, recover, say};
 
 /// A signal to a cgroup is sent to its processes one by one, so the witness is given this long to get it too.
 const SIGNAL_GRACE: Duration = Duration::from_millis(10);
@@ -74,7 +74,7 @@ impl Supervisor {
         keeper.poll();
         self.next_poll = Instant::now() + keeper.pause();
         if self.job.is_none() {
-            self.job = report_casualties(keeper);
+            self.job = report_casualties(keeper).or_else(|| dump_triggered(keeper));
         }
     }
 
@@ -251,6 +251,12 @@ fn report_casualties(keeper: &mut Keeper) -> Option<Pid> {
     let casualties = std::mem::take(&mut keeper.casualties);
     casualties.first()?;
     jobs::decoder(|| casualties.iter().try_for_each(|casualty| output::report_casualty(keeper, casualty).map(drop)))
+}
+
+fn dump_triggered(keeper: &mut Keeper) -> Option<Pid> {
+    let fired = std::mem::take(&mut keeper.fired);
+    fired.first()?;
+    jobs::decoder(|| fired.iter().try_for_each(|trigger| live::dump_triggered(keeper, trigger)))
 }
 
 fn recover_earlier_runs(keeper: &Keeper) -> Option<Pid> {

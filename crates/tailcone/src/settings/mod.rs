@@ -5,9 +5,12 @@ mod jfc;
 use std::ffi::OsString;
 use std::path::Path;
 
+use tailcone_box::built_in::BuiltIn;
 use tailcone_core::process::SETTINGS_VARIABLE;
 pub use tailcone_core::settings::parse_bytes;
-use tailcone_core::settings::{DEFAULTS, EVENT_DEFAULTS, MAX_LIST_BYTES, Setting, ValueKind, event};
+use tailcone_core::settings::{
+    EVENT_DEFAULTS, MAX_LIST_BYTES, Setting, ValueKind, applies_to, defaults, event, is_fixed,
+};
 use tailcone_decode::near_miss;
 
 use crate::error::{Error, Result};
@@ -16,10 +19,12 @@ use crate::error::{Error, Result};
 const PRESET_VARIABLE: &str = "TAILCONE_SETTINGS";
 const CLOCK_SOURCE: &str = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
 
-/// Four times the samples, and deeper stacks.
+/// Four times the samples, deeper stacks, and slow calls on files and sockets.
 const PROFILE: &[&str] = &[
     "tailcone#sampleGap=128 KiB",
     "tailcone#stackDepth=256",
+    "jdk.File*#enabled=true",
+    "jdk.Socket*#enabled=true",
     "jdk.ObjectAllocationInNewTLAB#throttle=40000/s",
     "jdk.ObjectAllocationSample#throttle=40000/s",
 ];
@@ -30,7 +35,7 @@ pub(crate) fn variable(name: &str) -> Option<OsString> {
 }
 
 fn built_in_events() -> impl Iterator<Item = &'static str> {
-    DEFAULTS.iter().map(|known| known.event)
+    defaults().map(|known| known.event)
 }
 
 fn nearest<'a>(wrong: &str, names: impl Iterator<Item = &'a str>) -> &'a str {
@@ -56,7 +61,7 @@ fn check_event(event: &str) -> std::result::Result<(), String> {
 }
 
 fn names_for(event: &str) -> Vec<&'static str> {
-    let built_in: Vec<_> = DEFAULTS.iter().filter(|known| known.event == event).map(|known| known.name).collect();
+    let built_in: Vec<_> = defaults().filter(|known| known.event == event).map(|known| known.name).collect();
     if built_in.is_empty() { EVENT_DEFAULTS.map(|(name, _)| name).into() } else { built_in }
 }
 
@@ -88,6 +93,62 @@ fn preset(name: &Path) -> Result<Vec<String>> {
     }
 }
 
+/// Before Linux 5.10, a CPU timer could fire inside a system call and make it fail.
+fn spares_system_calls() -> bool {
+    let release = rustix::system::uname().release().to_string_lossy().into_owned();
+    release.split(['.', '-']).take(2).map(|number| number.parse().unwrap_or(0)).ge([5, 10])
+}
+
+/// A length of time such as `30s` or `2 h`.
+pub fn parse_span(text: &str) -> Option<std::time::Duration> {
+    ValueKind::Span.parse(text).filter(|&nanos| nanos != 0 && nanos != u64::MAX).map(std::time::Duration::from_nanos)
+}
+
+/// The settings that conditions such as `memory>90%` stand for.
+pub(crate) fn for_triggers(conditions: &[String]) -> Result<Vec<String>> {
+    let setting = |condition: &String| {
+        checked(&match condition.split_once('>').map(|(what, limit)| (what.trim(), limit.trim())) {
+            Some(("memory", share)) => format!("{}#dumpAtMemory={share}", event::RECORDER),
+            Some(("mark", time)) => format!("{}#dumpAfter={time}", event::OPEN_MARK),
+            Some((event, time)) => format!("{event}#dumpAfter={time}"),
+            None if condition == "allocation-failure" => format!("{}#dump=true", event::ALLOCATION_FAILURE),
+            None => {
+                let expected =
+                    "memory>90%, mark>30s, allocation-failure, or an event and a time such as jdk.JavaMonitorEnter>1s";
+                return Err(Error::Setting(format!("bad condition {condition}: expected {expected}")));
+            }
+        })
+    };
+    conditions.iter().map(setting).collect()
+}
+
+/// Whether a list may call for a dump.
+pub(crate) fn has_trigger(list: &str) -> bool {
+    list.split(',').filter_map(Setting::parse).any(|Setting { name, value, .. }| {
+        ["dump", "dumpAfter", "dumpAtMemory"].contains(&name) && !["false", "infinity", "off"].contains(&value)
+    })
+}
+
+/// One checked list of changes to a process that has used the event types `used`, and warnings about it.
+pub(crate) fn check_live(lists: &[String], used: &[String]) -> Result<(String, Vec<String>)> {
+    let (mut entries, mut warnings) = (Vec::new(), Vec::new());
+    for entry in lists.iter().flat_map(|list| list.split(',')).map(str::trim) {
+        entries.push(checked(entry)?);
+        let Some(Setting { event, name, .. }) = Setting::parse(entry) else { continue };
+        let refusal = |problem: String| Err(Error::Setting(format!("bad setting {entry}: {problem}")));
+        let used = || used.iter().map(String::as_str);
+        let is_known =
+            built_in_events().any(|known| applies_to(event, known)) || used().any(|known| applies_to(event, known));
+        match near_miss(event, used()) {
+            _ if is_fixed(event, name) => return refusal("it can only be chosen at the start".into()),
+            _ if is_known => {}
+            Some(meant) => return refusal(format!("the process has used no event {event}; did you mean {meant}?")),
+            None => warnings.push(format!("the process has used no event {event} so far")),
+        }
+    }
+    Ok((entries.join(","), warnings))
+}
+
 /// One list of the preset, the program's own choices, the environment and the command line, each winning over those before.
 pub(crate) fn resolve(
     chosen_preset: Option<&Path>,
@@ -97,6 +158,7 @@ pub(crate) fn resolve(
     // The kernel gives up the cycle counter when it finds that it differs between processors or changes its rate.
     let trusts_counter = std::fs::read(CLOCK_SOURCE).is_ok_and(|source| source == b"tsc\n");
     let mut entries = Vec::from_iter((!trusts_counter).then(|| format!("{}#clock=monotonic", event::RECORDER)));
+    entries.extend((!spares_system_calls()).then(|| format!("{}#enabled=false", BuiltIn::ExecutionSample.name())));
     if let Some(name) = chosen_preset.map(Into::into).or_else(|| variable(PRESET_VARIABLE)) {
         entries.extend(preset(Path::new(&name))?);
     }

@@ -13,8 +13,9 @@ use tailcone_jfr::{Event, Recording, Result, Value};
 use crate::profile::{Profile, Weight};
 use crate::stacks::Stacks;
 
-/// The JDK's events that stand for the logs in its own crash file.
-const JVM_LOGS: [(&str, &str); 8] = [
+/// The JDK's events that are shown as logs. Most stand for one in its own crash file.
+const JVM_LOGS: [(&str, &str); 9] = [
+    ("jdk.JavaMonitorEnter", "Lock waits"),
     ("jdk.Compilation", "Compilation events"),
     ("jdk.GarbageCollection", "GC Heap History"),
     ("jdk.Deoptimization", "Deoptimization events"),
@@ -57,6 +58,8 @@ pub struct Overview {
     sampled_allocations: Profile,
     pub(crate) notices: Vec<String>,
     pub(crate) lost_bytes: u64,
+    /// Why it was dumped.
+    pub(crate) reason: Option<String>,
     pub(crate) start: i64,
     pub(crate) end: i64,
 }
@@ -163,6 +166,7 @@ impl Overview {
             "jdk.ObjectAllocationSample" => sample(&mut self.sampled_allocations, "weight")?,
             "jdk.DataLoss" => self.lost_bytes = self.lost_bytes.saturating_add(number(event, "amount")?),
             "jdk.ActiveSetting" => {}
+            "jdk.DumpReason" => self.reason = Some(text(event.get("reason")?)),
             "jdk.JVMInformation" => {
                 _ = self.details.properties.insert("Virtual machine".into(), text(event.get("jvmVersion")?))
             }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tailcone_jfr::{Event, Result};
+use tailcone_jfr::{Event, Result, Value};
 
 use super::{number, text};
 use crate::profile::{Profile, Weight};
@@ -17,7 +17,8 @@ pub struct Thread {
 
 impl Thread {
     pub fn of(event: &Event) -> Result<Option<Self>> {
-        let thread = event.get("eventThread")?;
+        let thread =
+            event.slot("eventThread")?.or(event.slot("sampledThread")?).map_or(Ok(Value::Null), |slot| slot.value())?;
         let name = thread.get("javaName")?.into_str().or(thread.get("osName")?.into_str());
         Ok(thread.get("osThreadId")?.as_i64().map(|id| Self { id, name: name.unwrap_or_default().into() }))
     }

@@ -273,3 +273,46 @@ impl Display for Report {
         self.process(out)
     }
 }
+
+/// The part of a report that says what a program is doing.
+struct Activity<'a> {
+    report: &'a Report,
+    only_log: Option<&'a str>,
+}
+
+impl Report {
+    /// Its logs, open marks and contexts, or one log alone. Otherwise, why not.
+    pub fn activity<'a>(&'a self, only_log: Option<&'a str>) -> std::result::Result<impl Display + 'a, String> {
+        let names: Vec<_> = self.logs.iter().map(|log| log.name.as_str()).collect();
+        match only_log.filter(|wanted| !names.iter().any(|name| name.eq_ignore_ascii_case(wanted))) {
+            Some(wanted) if names.is_empty() => Err(format!("there is no log {wanted}, nor any other with entries")),
+            Some(wanted) => Err(format!("there is no log {wanted}; those with entries are {}", names.join(", "))),
+            None => Ok(Activity { report: self, only_log }),
+        }
+    }
+}
+
+impl Display for Activity<'_> {
+    fn fmt(&self, out: &mut Formatter) -> Result {
+        let Report { process, logs, other_threads, .. } = self.report;
+        if let Some(process) = process {
+            line!(
+                out,
+                "{} (pid {}), up for {:.3} s. Times are seconds since its start.",
+                process.name,
+                process.pid,
+                process.uptime_seconds.unwrap_or(0.0)
+            )?;
+        }
+        let mut shown =
+            logs.iter().filter(|named| self.only_log.is_none_or(|wanted| named.name.eq_ignore_ascii_case(wanted)));
+        shown.try_for_each(|named| log(out, &named.name, &named.entries))?;
+        if logs.is_empty() && other_threads.is_empty() {
+            writeln!(out, "It has no log entry, open mark or context.")?;
+        }
+        other_threads.iter().filter(|_| self.only_log.is_none()).try_for_each(|group| {
+            writeln!(out)?;
+            threads(out, group)
+        })
+    }
+}

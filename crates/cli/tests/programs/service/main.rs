@@ -4,6 +4,8 @@ mod allocator;
 mod deaths;
 mod events;
 mod logs;
+mod steps;
+mod waits;
 
 use std::io::Write;
 
@@ -23,8 +25,18 @@ fn main() -> Result<(), tailcone::Error> {
         events::tick(0);
         logs::everything_once();
     }
+    let (go, ready) = std::sync::mpsc::channel::<()>();
+    let older = (scenario == "cpu").then(|| std::thread::spawn(move || ready.recv().map(|()| waits::burn())));
     let config = match scenario {
         "never" => return Ok(()),
+        "std-locks" => {
+            waits::standard();
+            return Ok(());
+        }
+        "steps" => arguments[1..].iter().fold(Config::new(), |config, option| match option.as_str() {
+            "young" => config.max_age(std::time::Duration::from_secs(1)),
+            condition => config.dump_when(condition),
+        }),
         "die-unrecorded" => {
             deaths::die(&arguments[1]);
             return Ok(());
@@ -51,6 +63,16 @@ fn main() -> Result<(), tailcone::Error> {
         "fork" => events::fork(),
         "die" => {
             logs::inside_open_work(|| deaths::die(&arguments[1]));
+            return Ok(());
+        }
+        "locks" => waits::recorded(),
+        "cpu" => {
+            go.send(()).unwrap();
+            std::thread::spawn(waits::burn).join().unwrap();
+            older.unwrap().join().unwrap().unwrap();
+        }
+        "steps" => {
+            steps::serve();
             return Ok(());
         }
         "logs" => logs::rings(),

@@ -115,6 +115,24 @@ impl Scene {
         command
     }
 
+    /// The output of a subcommand that must succeed.
+    pub fn tailcone(&self, arguments: &[&str]) -> String {
+        stdout_of(self.command(TAILCONE).args(arguments))
+    }
+
+    /// What a subcommand that must fail says.
+    pub fn refusal(&self, arguments: &[&str]) -> String {
+        let output = self.command(TAILCONE).args(arguments).output().unwrap();
+        assert!(!output.status.success() && output.stdout.is_empty(), "{output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    }
+
+    /// A dump of a running process.
+    pub fn dump(&self, pid: &str, options: &[&str]) -> Events {
+        self.tailcone(&[&["dump", pid, "-o", "now.jfr"], options].concat());
+        Events::read(&self.path("now.jfr"))
+    }
+
     /// The program that links the crate, with no launcher.
     pub fn service(&self, arguments: &[&str]) -> Command {
         let mut command = self.command(service());

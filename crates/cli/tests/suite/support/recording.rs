@@ -33,7 +33,7 @@ impl Event {
         *self.numbers.get(field).unwrap_or_else(|| panic!("no {field} in {self:?}"))
     }
 
-    /// A string, a float or a class's name. Null is empty.
+    /// A string, a float, or the name of a class or a thread. Null is empty.
     pub fn text(&self, field: &str) -> &str {
         self.texts.get(field).map_or("", String::as_str)
     }
@@ -80,7 +80,7 @@ impl Events {
                     Event { name: read.declared().name.clone(), time: read.start_nanos().unwrap(), ..Event::default() };
                 for field in &read.declared().fields {
                     match (field.name.as_str(), read.get(&field.name).unwrap()) {
-                        ("eventThread", thread) => {
+                        ("eventThread" | "sampledThread", thread) => {
                             (event.thread, event.process) =
                                 (text(&thread, "osName"), text(&thread.get("group").unwrap(), "name"))
                         }
@@ -92,7 +92,9 @@ impl Events {
                         (name, Value::Float(number)) => _ = event.texts.insert(name.into(), number.to_string()),
                         (name, Value::Bool(flag)) => _ = event.numbers.insert(name.into(), flag.into()),
                         (name, Value::Str(string)) => _ = event.texts.insert(name.into(), string.into()),
-                        (name, class @ Value::Object(_)) => _ = event.texts.insert(name.into(), text(&class, "name")),
+                        (name, class @ Value::Object(_)) => {
+                            _ = event.texts.insert(name.into(), text(&class, "name") + &text(&class, "osName"))
+                        }
                         _ => {}
                     }
                 }
@@ -137,6 +139,16 @@ impl Events {
             .filter(|event| event.passes_through(function))
             .map(|event| event.number("bytes"))
             .sum()
+    }
+
+    /// The CPU samples under a function.
+    pub fn samples_in(&self, function: &str) -> i64 {
+        self.named("jdk.ExecutionSample").iter().filter(|event| event.passes_through(function)).count() as i64
+    }
+
+    /// One field of every event of a type.
+    pub fn texts(&self, name: &str, field: &str) -> Vec<&str> {
+        self.named(name).into_iter().map(|event| event.text(field)).collect()
     }
 
     /// The messages of one log, oldest first.

@@ -1,6 +1,6 @@
 //! A launcher that runs while the test acts on it.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::process::{Child, Command, Output, Stdio};
 
 /// A launcher whose program has printed its pid, and ends when its input does.
@@ -26,6 +26,16 @@ impl Started {
             Some(char::from(byte[0])).filter(|&character| character != '\n')
         };
         std::iter::from_fn(next).collect()
+    }
+
+    /// Has the program take a step, and waits until it has.
+    pub fn step(&mut self, step: &str) {
+        writeln!(self.launcher.stdin.as_mut().unwrap(), "{step}").unwrap();
+        assert_eq!(self.line(), step);
+    }
+
+    pub fn pid(&self) -> String {
+        self.program.to_string()
     }
 
     pub fn finish(self) -> Output {

@@ -2,6 +2,7 @@
 
 mod contexts;
 mod json;
+mod line;
 mod text;
 mod xml;
 
@@ -28,6 +29,8 @@ pub enum Layout {
     Text,
     /// The same, with numbers and times in full.
     Exact,
+    /// For people, with one line for each event.
+    Lines,
     /// One JSON document.
     Json,
     /// One JSON object on each line.
@@ -182,6 +185,7 @@ pub fn print(
                 Layout::Text | Layout::Exact => printer.text_event(event, contexts.around(&event)?)?,
                 Layout::Json | Layout::JsonLines => printer.json_event(event, std::mem::take(&mut is_first))?,
                 Layout::Xml => printer.xml_event(event)?,
+                Layout::Lines => printer.line(event)?,
             }
             if printer.out.len() > BATCH_BYTES {
                 out.write_all(printer.out.as_bytes())?;

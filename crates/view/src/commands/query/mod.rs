@@ -3,6 +3,7 @@
 mod cell;
 mod reader;
 mod scan;
+mod series;
 mod table;
 mod tally;
 mod views;
@@ -149,6 +150,8 @@ struct Query {
     limit: Option<usize>,
     /// Whether groups with no event at the very last time are left out.
     only_latest: bool,
+    /// What is made of the rows before they are sorted.
+    fold: Option<series::Fold>,
 }
 
 /// What a user asks for. Each part that is given changes or adds to the view's own.
@@ -225,6 +228,7 @@ impl Query {
         }
         if !request.groups.is_empty() || !request.columns.is_empty() {
             let values = if request.columns.is_empty() { &["count".into()] } else { &request.columns[..] };
+            query.fold = None;
             query.groups = request.groups.iter().map(|path| Path::parse(path)).collect();
             query.columns =
                 request.groups.iter().chain(values).map(|text| Column::parse(text, text)).collect::<Result<_, _>>()?;
@@ -233,14 +237,21 @@ impl Query {
         if !is_view {
             query.complete(recording, &request.name)?;
         }
-        if let Some(order) = &request.order {
-            let labels: Vec<_> = query.columns.iter().map(|column| column.label.as_str()).collect();
-            let column = labels.iter().position(|label| label.eq_ignore_ascii_case(order.trim_start_matches('-')));
-            let unknown = || invalid(format!("there is no column {order} to sort by; there are {}", labels.join(", ")));
-            query.order = Some((column.ok_or_else(unknown)?, order.starts_with('-')));
+        if query.fold.is_none() {
+            query
+                .choose_order(request, &query.columns.iter().map(|column| column.label.clone()).collect::<Vec<_>>())?;
         }
         query.limit = request.limit.or(query.limit);
         Ok(query)
+    }
+
+    fn choose_order(&mut self, request: &Request, labels: &[String]) -> Result<(), QueryError> {
+        if let Some(order) = &request.order {
+            let column = labels.iter().position(|label| label.eq_ignore_ascii_case(order.trim_start_matches('-')));
+            let unknown = || invalid(format!("there is no column {order} to sort by; there are {}", labels.join(", ")));
+            self.order = Some((column.ok_or_else(unknown)?, order.starts_with('-')));
+        }
+        Ok(())
     }
 
     /// Sorts rows and keeps those within the limit. Equal ones go by their other cells, so that the result is always the same.
@@ -260,7 +271,7 @@ impl Query {
 
 /// Answers a request in one pass over the recording.
 pub fn query(recording: &Recording, filter: &Filter, request: &Request) -> Result<Table, QueryError> {
-    let query = Query::of(request, recording)?;
+    let mut query = Query::of(request, recording)?;
     let (mut rows, mut units, utc_offset) = scan::scan(recording, filter, &query)?;
     for (index, column) in query.columns.iter().enumerate() {
         units[index] = match (column.function, units[index]) {
@@ -275,8 +286,13 @@ pub fn query(recording: &Recording, filter: &Filter, request: &Request) -> Resul
             (_, unit) => unit,
         };
     }
-    query.keep_top(&mut rows);
     let is_form = query.groups.is_empty() && !query.is_listing();
-    let labels = query.columns.into_iter().map(|column| column.label).collect();
-    Ok(Table { title: query.title, labels, units, rows, is_form, utc_offset })
+    let labels = query.columns.iter().map(|column| column.label.clone()).collect();
+    let mut table = Table { title: query.title.clone(), labels, units, rows, is_form, utc_offset };
+    if let Some(fold) = query.fold {
+        fold.apply(&mut table);
+        query.choose_order(request, &table.labels)?;
+    }
+    query.keep_top(&mut table.rows);
+    Ok(table)
 }

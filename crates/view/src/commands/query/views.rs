@@ -16,6 +16,7 @@ struct View {
     limit: Option<usize>,
     #[serde(default)]
     latest: bool,
+    fold: Option<super::series::Fold>,
 }
 
 fn all() -> BTreeMap<String, View> {
@@ -43,5 +44,6 @@ pub(super) fn named(name: &str) -> Option<Result<Query, QueryError>> {
         order: view.sort.map(|column| (column.unsigned_abs() - 1, column < 0)),
         limit: view.limit,
         only_latest: view.latest,
+        fold: view.fold,
     }))
 }

@@ -1,0 +1,144 @@
+//! CPU samples. Each thread has a timer on its own CPU clock, so the samples add up to the time that it used.
+//!
+//! From Linux 5.10 on, such a timer fires only on the thread's way back to user mode, so it never interrupts a system call.
+
+use core::cell::Cell;
+use core::ffi::c_int;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicU64, AtomicUsize};
+
+use rustix::process::{Resource, getrlimit};
+use tailcone_box::built_in::BuiltIn;
+use tailcone_box::record::kind;
+use tailcone_box::write::fill;
+
+use super::{SIGNAL, TimerInfo};
+use crate::arch::{Interrupted, SignalContext, system_call};
+use crate::recorder::{RECORDER, Recorder, stack_words};
+use crate::settings::SECOND_NANOS;
+use crate::thread::Thread;
+use crate::{clock, log, stack, tuning};
+
+const MAX_TIMERS: usize = 4096;
+/// Each timer counts against the user's limit on pending signals, of which a process takes at most one part in this many.
+const LIMIT_SHARE: u64 = 8;
+/// The value of a timer that only introduces its thread.
+const GREETING: usize = 1;
+/// The head, the time and the number of samples.
+const FIELD_WORDS: usize = 3;
+
+/// The timers of a process, each as `thread << 32 | timer`. `fork` wipes this, and copies no timer.
+pub struct Timers {
+    slots: [AtomicU64; MAX_TIMERS],
+    in_use: AtomicUsize,
+}
+
+impl Timers {
+    pub const fn new() -> Self {
+        Self { slots: [const { AtomicU64::new(0) }; MAX_TIMERS], in_use: AtomicUsize::new(0) }
+    }
+}
+
+/// A thread's slot, and what it put there.
+pub struct ThreadTimer(Cell<(usize, u64)>);
+
+impl ThreadTimer {
+    fn slot(&self) -> Option<&'static AtomicU64> {
+        let (index, entry) = self.0.get();
+        RECORDER.timers.slots.get(index).filter(|slot| entry != 0 && slot.load(Relaxed) == entry)
+    }
+}
+
+/// 0 if sampling is off.
+fn period() -> u64 {
+    tuning::current().filter(|_| super::is_installed()).and_then(|tuning| tuning.sampling_period).unwrap_or(0)
+}
+
+fn arm(entry: u64, period: u64) {
+    // A first interval of random length gives a short-lived thread its fair chance.
+    let first = Thread::current().random().checked_rem(period).map_or(0, |first| first + 1);
+    let times = [period / SECOND_NANOS, period % SECOND_NANOS, first / SECOND_NANOS, first % SECOND_NANOS];
+    // SAFETY: it is an `itimerspec`. The kernel does not reuse a timer's id, so a stale one is only refused.
+    unsafe { system_call(libc::SYS_timer_settime, [u64::from(entry as u32), 0, times.as_ptr() as u64, 0, 0]) };
+}
+
+fn create(thread: u32, value: usize) -> Option<u64> {
+    // The kernel's MAKE_THREAD_CPUCLOCK, for the scheduler's exact clock.
+    let clock = i64::from(!(thread as i32) << 3 | 6);
+    // SAFETY: all zeros is a valid event, and the kernel writes only the timer's id.
+    unsafe {
+        let (mut event, mut timer): (libc::sigevent, c_int) = (core::mem::zeroed(), 0);
+        (event.sigev_notify, event.sigev_signo, event.sigev_notify_thread_id) =
+            (libc::SIGEV_THREAD_ID, SIGNAL, thread as c_int);
+        event.sigev_value.sival_ptr = core::ptr::without_provenance_mut(value);
+        let call = [clock as u64, (&raw const event) as u64, (&raw mut timer) as u64, 0, 0];
+        (system_call(libc::SYS_timer_create, call) == 0).then_some(u64::from(thread) << 32 | u64::from(timer as u32))
+    }
+}
+
+fn delete(timer: u32) {
+    // SAFETY: it takes no pointer.
+    unsafe { system_call(libc::SYS_timer_delete, [timer.into(), 0, 0, 0, 0]) };
+}
+
+/// Has another thread of this process meet the recorder as soon as it is seen to run.
+pub fn greet(thread: u32) {
+    if period() != 0 {
+        create(thread, GREETING).into_iter().for_each(|entry| arm(entry, 1));
+    }
+}
+
+/// Gives the calling thread its timer, unless it has one.
+pub fn start() {
+    let (timers, own) = (&RECORDER.timers, &Thread::current().timer);
+    if own.slot().is_some() {
+        return;
+    }
+    let limit = getrlimit(Resource::Sigpending)
+        .current
+        .map_or(MAX_TIMERS, |limit| MAX_TIMERS.min((limit / LIMIT_SHARE) as usize));
+    let Some(entry) = (timers.in_use.fetch_add(1, Relaxed) < limit)
+        .then(|| create(rustix::thread::gettid().as_raw_nonzero().get() as u32, 0))
+        .flatten()
+    else {
+        timers.in_use.fetch_sub(1, Relaxed);
+        if period() != 0 {
+            log!(log::THREADS, "Thread has no CPU samples: there is no timer left for it");
+        }
+        return;
+    };
+    let claim = |slot: &AtomicU64| slot.load(Relaxed) == 0 && slot.compare_exchange(0, entry, SeqCst, Relaxed).is_ok();
+    own.0.set((timers.slots.iter().position(claim).unwrap_or(0), entry));
+    arm(entry, period());
+}
+
+/// Deletes the timer of a thread that is ending.
+pub fn stop() {
+    if let Some(slot) = Thread::current().timer.slot() {
+        delete(slot.swap(0, Relaxed) as u32);
+        RECORDER.timers.in_use.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Gives every timer the period that is in force.
+pub fn retune() {
+    let entries = RECORDER.timers.slots.iter().map(|slot| slot.load(SeqCst));
+    entries.filter(|&entry| entry != 0).for_each(|entry| arm(entry, period()));
+}
+
+/// The kernel looks at timers only at its own ticks and after long system calls, so a signal may stand for several samples.
+pub fn sample(info: &TimerInfo, context: &SignalContext) {
+    if info.value == GREETING as u64 {
+        delete(info.timer as u32);
+        return crate::thread::meet(0);
+    }
+    tuning::poll();
+    let Some(recorder) = Recorder::open().filter(|_| period() != 0) else { return };
+    let now = clock::ticks();
+    if let Some(turn) = recorder.lanes.turn(recorder, now, FIELD_WORDS + stack_words()) {
+        fill(turn.room, 1, [now, 1 + u64::from(info.overruns as u32)]);
+        let (frames, _) =
+            stack::capture_interrupted(&Interrupted::of(context), turn.room.get(FIELD_WORDS..).unwrap_or_default());
+        turn.publish(kind::EVENT, BuiltIn::ExecutionSample.number(), FIELD_WORDS + frames);
+    }
+}

@@ -1,0 +1,131 @@
+//! The one signal that the recorder sends to running threads, for CPU samples and to ask for stacks. All of it is
+//! signal-safe.
+//!
+//! It is the signal that glibc keeps for `pthread_cancel`. A program can neither block it, wait for it nor handle it, and
+//! keeps every other signal for itself. If glibc puts its own handler in place, that ignores ours; and a signal of
+//! glibc's that comes here is handed back together with the disposition. The next thread to start or end takes it again.
+
+mod asking;
+mod cpu;
+
+use core::ffi::c_int;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicU64};
+
+pub use asking::ask;
+pub use cpu::greet;
+pub(crate) use cpu::{ThreadTimer, Timers, retune};
+use libc::siginfo_t;
+use tailcone_box::layout::header;
+
+use crate::arch::{self, KernelAction, SignalContext, system_call};
+use crate::recorder::{RECORDER, own_pid};
+use crate::{crash, stack, thread};
+
+/// The signal.
+pub const SIGNAL: c_int = 32;
+
+static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
+static DISPLACED: [AtomicU64; 4] = [const { AtomicU64::new(0) }; 4];
+
+/// The kernel's `siginfo_t` for a timer.
+#[repr(C)]
+#[derive(Default)]
+struct TimerInfo {
+    signal: c_int,
+    errno: c_int,
+    code: c_int,
+    padding: c_int,
+    timer: c_int,
+    overruns: c_int,
+    value: u64,
+    rest: [u64; 12],
+}
+
+/// Takes the signal, and starts sampling the calling thread. Another C library has other uses for it, and no stacks.
+pub fn install() {
+    if stack::can_walk() && thread::sees_exits() && !IS_INSTALLED.swap(true, Relaxed) {
+        thread_starts();
+        publish();
+    }
+}
+
+/// Gives the signal up for good, because the program is changing its disposition behind glibc's back.
+pub fn uninstall() {
+    if RECORDER.is_callers() && IS_INSTALLED.swap(false, Relaxed) {
+        retune();
+        RECORDER.region.header().into_iter().for_each(|page| page[header::ANSWERS].store(0, Relaxed));
+    }
+}
+
+fn is_installed() -> bool {
+    IS_INSTALLED.load(Relaxed)
+}
+
+/// Says in the box whether threads can be asked.
+pub(crate) fn publish() {
+    RECORDER.region.count(header::ANSWERS, is_installed().into());
+}
+
+pub(crate) fn thread_starts() {
+    if is_installed() {
+        take_signal();
+        cpu::start();
+    }
+}
+
+pub(crate) fn thread_ends() {
+    cpu::stop();
+    if is_installed() {
+        take_signal();
+    }
+}
+
+fn swap_action(new: Option<&KernelAction>) -> KernelAction {
+    let (mut old, new) = (KernelAction::default(), new.map_or(core::ptr::null(), core::ptr::from_ref));
+    // SAFETY: both are the kernel's structure, and the new one is ours or was the kernel's own.
+    unsafe { system_call(libc::SYS_rt_sigaction, [SIGNAL as u64, new as u64, (&raw mut old) as u64, 8, 0]) };
+    old
+}
+
+fn take_signal() {
+    let ours = arch::action_for(on_signal);
+    let note_if_foreign = |action: KernelAction| {
+        (action[0] != ours[0]).then(|| DISPLACED.iter().zip(action).for_each(|(slot, word)| slot.store(word, Relaxed)))
+    };
+    // It is noted first, since a signal of glibc's may come at once.
+    if note_if_foreign(swap_action(None)).is_some() {
+        note_if_foreign(swap_action(Some(&ours)));
+    }
+}
+
+/// It may be on a small signal stack, so it moves to a roomy one at once.
+extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut SignalContext) {
+    extern "C" fn with_room(&(info, context): &(&TimerInfo, *mut SignalContext)) {
+        // SAFETY: it is the kernel's, for the handler that this is a part of.
+        let context = unsafe { &mut *context };
+        if info.timer == asking::NO_TIMER { asking::answer(info.value, context) } else { cpu::sample(info, context) }
+    }
+    // SAFETY: it is the kernel's, and its fields are plain numbers whatever the signal.
+    let info = unsafe { &*info.cast::<TimerInfo>() };
+    if info.code != libc::SI_TIMER {
+        hand_back(info);
+    } else if arch::has_libc_thread() {
+        crash::call_on_own(with_room, &(info, context));
+    }
+}
+
+#[cold]
+fn hand_back(info: &TimerInfo) {
+    let theirs = DISPLACED.each_ref().map(|word| word.load(Relaxed));
+    if theirs[0] != libc::SIG_IGN as u64 {
+        swap_action(Some(&theirs));
+        send(own_pid(), rustix::thread::gettid().as_raw_nonzero().get() as u32, info);
+    }
+}
+
+fn send(pid: u32, thread: u32, info: &TimerInfo) -> bool {
+    let call = [pid.into(), thread.into(), SIGNAL as u64, core::ptr::from_ref(info) as u64, 0];
+    // SAFETY: the kernel only reads the structure, which has its full size.
+    unsafe { system_call(libc::SYS_rt_tgsigqueueinfo, call) == 0 }
+}
