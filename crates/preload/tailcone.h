@@ -254,9 +254,8 @@ static inline tailcone_value tailcone_string(const char *string) {
 #define TAILCONE_EMIT(event_type, ...)                                                             \
     do {                                                                                           \
         const tailcone_event_type *const tailcone_type_ = (event_type);                            \
-        if (tailcone_type_ && __atomic_load_n((const char *)tailcone_type_, __ATOMIC_RELAXED) &&   \
-            (__atomic_load_n((const char *)tailcone_type_, __ATOMIC_RELAXED) & 1 ||                \
-             tailcone_is_enabled(tailcone_type_))) {                                               \
+        if (tailcone_type_ && (__atomic_load_n((const char *)tailcone_type_, __ATOMIC_RELAXED) & 1 || \
+                               tailcone_is_enabled(tailcone_type_))) {                             \
             const tailcone_value tailcone_values_[] = {__VA_ARGS__};                               \
             tailcone_emit(tailcone_type_, tailcone_values_, sizeof tailcone_values_ / sizeof *tailcone_values_); \
         }                                                                                          \
