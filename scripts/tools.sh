@@ -47,3 +47,12 @@ maven() {
             -Dartifact="$coordinates" -DoutputDirectory="$TAILCONE_TOOLS/jars" -Dmdep.stripVersion
     done
 }
+
+# lua_hosts debug|release: builds the example host with each Lua, as luajit_host and lua_host
+lua_hosts() {
+    local build=(cargo build --locked --package tailcone-lua --example lua_host --profile "${1/debug/dev}")
+    local examples="${CARGO_TARGET_DIR:-target}/$1/examples"
+    "${build[@]}" --no-default-features --features mlua/luajit,mlua/vendored
+    cp -f "$examples/lua_host" "$examples/luajit_host"
+    "${build[@]}"
+}

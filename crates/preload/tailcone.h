@@ -1,4 +1,4 @@
-/* The C API of the tailcone flight recorder. Generated from src/api.rs and tailcone.h.in. */
+/* The C API of the tailcone flight recorder. Generated from src/api.rs, src/vm_api.rs and tailcone.h.in. */
 
 #pragma once
 
@@ -65,6 +65,11 @@
 typedef struct tailcone_event_type tailcone_event_type;
 
 /**
+ * Takes managed frames. See `tailcone_vm_frame`.
+ */
+typedef struct tailcone_frames tailcone_frames;
+
+/**
  * The fixed text of a context, from `tailcone_define_label`.
  */
 typedef struct tailcone_label tailcone_label;
@@ -112,6 +117,40 @@ typedef struct tailcone_value {
 typedef struct tailcone_mark {
   uint64_t opaque[40];
 } tailcone_mark;
+
+/**
+ * What a runtime knows about the calling thread. Wherever one is asked for, null is a thread with no managed frames.
+ */
+typedef struct tailcone_runtime {
+  /**
+   * Gives the thread's managed frames to `out`, innermost first, or none if they cannot be read safely. It is called
+   * only if a stack is to be recorded, and must not record anything.
+   */
+  void (*frames)(void *data, struct tailcone_frames *out);
+  /**
+   * Passed to `frames`.
+   */
+  void *data;
+  /**
+   * How the names of the native functions that run managed code start, with commas between. In a stack that has both
+   * kinds of frame, the managed ones take the place of the first such function and all below it.
+   */
+  const char *interpreter;
+} tailcone_runtime;
+
+/**
+ * A collection that is under way. Keep it where it is until `tailcone_vm_gc_end`.
+ */
+typedef struct tailcone_collection {
+  uint64_t opaque[24];
+} tailcone_collection;
+
+/**
+ * A VM operation that is under way. Keep it where it is until `tailcone_vm_operation_end`.
+ */
+typedef struct tailcone_operation {
+  uint64_t opaque[56];
+} tailcone_operation;
 
 #ifdef __cplusplus
 extern "C" {
@@ -224,6 +263,172 @@ void tailcone_mute(bool is_muted);
  * Whether recording has started.
  */
 bool tailcone_is_started(void);
+
+/**
+ * Adds a managed frame, and says whether there is room for more. `source` is its file or class, and is null for one of
+ * the runtime's own functions. A line of 0 is unknown.
+ */
+bool tailcone_vm_frame(struct tailcone_frames *out,
+                       const char *source,
+                       const char *function,
+                       uint32_t line);
+
+/**
+ * Says, before the first frame, that they are from later than the event. Every reader then shows that.
+ */
+void tailcone_vm_frames_taken_later(struct tailcone_frames *out);
+
+/**
+ * Names the runtime whose frames a crash on the calling thread is to show. It must last until this is called again.
+ *
+ * It is asked in a signal handler, wherever the thread was. If it faults or hangs, the report has only native frames.
+ */
+void tailcone_vm_set_thread_runtime(const struct tailcone_runtime *runtime);
+
+/**
+ * Has stacks that pass through `size` bytes of compiled code, up to 64 MiB, show this function.
+ */
+void tailcone_vm_name_code(const void *code, size_t size, const char *source, const char *function);
+
+/**
+ * Forgets the names of all code that overlaps these bytes.
+ */
+void tailcone_vm_forget_code(const void *code, size_t size);
+
+/**
+ * The present moment, for the calls that take a `since`.
+ */
+uint64_t tailcone_vm_now(void);
+
+/**
+ * A request for `size` bytes has made the thread take a new buffer of `tlab_size`. Call it for every refill; they are sampled.
+ */
+void tailcone_vm_new_tlab(const struct tailcone_runtime *runtime,
+                          const char *class_name,
+                          size_t size,
+                          size_t tlab_size);
+
+/**
+ * An object of `size` bytes has been allocated outside the thread's buffer. Small ones are sampled.
+ */
+void tailcone_vm_outside_tlab(const struct tailcone_runtime *runtime,
+                              const char *class_name,
+                              size_t size);
+
+/**
+ * A request for `size` bytes has forced the collection `gc_id`.
+ */
+void tailcone_vm_allocation_requiring_gc(const struct tailcone_runtime *runtime,
+                                         uint32_t gc_id,
+                                         size_t size);
+
+/**
+ * A request for `size` bytes has been refused.
+ */
+void tailcone_vm_allocation_failed(const struct tailcone_runtime *runtime, size_t size);
+
+/**
+ * Begins a collection by the collector `name`, with the heap's bytes as they are. Gives its id.
+ */
+uint32_t tailcone_vm_gc_begin(struct tailcone_collection *collection,
+                              const char *name,
+                              const char *cause,
+                              bool is_young,
+                              uint64_t used,
+                              uint64_t committed);
+
+/**
+ * The program was paused for a collection from `since` until now.
+ */
+void tailcone_vm_gc_paused(struct tailcone_collection *collection,
+                           uint64_t since,
+                           const char *phase);
+
+/**
+ * Ends a collection. One that has not begun, or has ended already, is left alone.
+ */
+void tailcone_vm_gc_end(struct tailcone_collection *collection, uint64_t used, uint64_t committed);
+
+/**
+ * A request for `size` bytes to describe code has failed. `is_class` says that they were for a class itself, and `object`
+ * what they were for. Its stack has the native frames up to the first managed one, and then the managed ones.
+ */
+void tailcone_vm_metaspace_allocation_failure(const struct tailcone_runtime *runtime,
+                                              const char *loader,
+                                              bool is_anonymous,
+                                              size_t size,
+                                              bool is_class,
+                                              const char *object);
+
+/**
+ * A compilation has ended. `failure` is null if it made `code_size` bytes of code, and otherwise says why not.
+ */
+void tailcone_vm_compilation(uint64_t since,
+                             uint32_t id,
+                             const char *compiler,
+                             const char *source,
+                             const char *function,
+                             uint16_t level,
+                             bool is_osr,
+                             size_t code_size,
+                             const char *failure);
+
+/**
+ * The code of the compilation `id` has been left for the interpreter, at `line` or 0 and the place `index`.
+ */
+void tailcone_vm_deoptimization(const struct tailcone_runtime *runtime,
+                                uint32_t id,
+                                const char *compiler,
+                                const char *source,
+                                const char *function,
+                                uint32_t line,
+                                uint32_t index,
+                                const char *reason,
+                                const char *action);
+
+/**
+ * The space for compiled code that is named `heap` has run out, for the `count`th time.
+ */
+void tailcone_vm_code_cache_full(const char *heap, uint32_t count);
+
+/**
+ * An exception is being thrown.
+ */
+void tailcone_vm_exception(const struct tailcone_runtime *runtime,
+                           const char *class_name,
+                           const char *message);
+
+/**
+ * `loader` has finished loading a class.
+ */
+void tailcone_vm_class_loaded(const struct tailcone_runtime *runtime,
+                              uint64_t since,
+                              const char *class_name,
+                              const char *loader);
+
+/**
+ * The last of a class is gone.
+ */
+void tailcone_vm_class_unloaded(const char *class_name, const char *loader);
+
+/**
+ * A class has been given new code, for the `count`th time.
+ */
+void tailcone_vm_class_redefined(const struct tailcone_runtime *runtime,
+                                 const char *class_name,
+                                 uint32_t count);
+
+/**
+ * Begins work that the runtime does for itself. `stops_world` says whether managed code stands still for it.
+ */
+void tailcone_vm_operation_begin(struct tailcone_operation *operation,
+                                 const char *name,
+                                 bool stops_world);
+
+/**
+ * Ends it. One that has not begun, or has ended already, is left alone.
+ */
+void tailcone_vm_operation_end(struct tailcone_operation *operation);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -42,6 +42,23 @@ built_in! {
     ContainerMemoryUsage "jdk.ContainerMemoryUsage"
     ContainerCpuThrottling "jdk.ContainerCPUThrottling"
     LiveMemorySnapshot "tailcone.LiveMemorySnapshot"
+    AllocationRequiringGc "jdk.AllocationRequiringGC"
+    GarbageCollection "jdk.GarbageCollection"
+    YoungGarbageCollection "jdk.YoungGarbageCollection"
+    OldGarbageCollection "jdk.OldGarbageCollection"
+    GcPhasePause "jdk.GCPhasePause"
+    GcHeapSummary "jdk.GCHeapSummary"
+    MetaspaceAllocationFailure "jdk.MetaspaceAllocationFailure"
+    Compilation "jdk.Compilation"
+    CompilationFailure "jdk.CompilationFailure"
+    CodeCacheFull "jdk.CodeCacheFull"
+    Deoptimization "jdk.Deoptimization"
+    ExceptionThrow "jdk.JavaExceptionThrow"
+    ClassLoad "jdk.ClassLoad"
+    ClassUnload "jdk.ClassUnload"
+    ClassRedefinition "jdk.ClassRedefinition"
+    RedefineClasses "jdk.RedefineClasses"
+    VmOperation "jdk.ExecuteVMOperation"
 }
 
 impl BuiltIn {

@@ -18,6 +18,8 @@ pub const IGNORE_FILE: &str = ".gitignore";
 pub const HELPER_LINK: &str = "helper";
 /// The folder in the output folder that holds spools, and in a container the boxes too.
 pub const WORK_FOLDER: &str = ".tailcone";
+/// The file in a run's folder with the settings that were changed for the whole run.
+pub const CHANGES_FILE: &str = "changes";
 /// The file in a run's folder that each of its processes keeps locked, with or without a box.
 pub const LEASE_FILE: &str = "lease";
 
@@ -71,10 +73,12 @@ pub mod header {
     pub const NEWS: usize = 30;
     /// 0 if threads cannot be asked for their stacks. Otherwise one more than the number of answers.
     pub const ANSWERS: usize = 31;
-    /// `count << 32 | the latest's type number` of the events that call for a dump. A failed allocation has number 0.
+    /// `count << 32 | the latest's type number` of the slow events that call for a dump.
     pub const ALARMS: usize = 32;
     /// Events in segments that were reused before the keeper had saved them.
     pub const OVERWRITTEN: usize = 33;
+    /// As [`ALARMS`], for failed allocations.
+    pub const FAILURE_ALARMS: usize = 34;
     /// Text: the program named in the latest `exec`.
     pub const EXEC_TARGET: usize = 40;
     /// Pairs of ticks and resident bytes, which the keeper writes. Unused ones are 0.

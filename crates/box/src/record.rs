@@ -74,6 +74,9 @@ pub mod kind {
     pub const SETTINGS: u16 = 20;
 }
 
+/// The property that says why a process stopped recording.
+pub const STOPPED: &str = "Recording stopped";
+
 /// The words that a text of this many bytes takes.
 pub const fn text_words(bytes: usize) -> usize {
     1 + bytes.div_ceil(8)
@@ -164,10 +167,12 @@ pub enum EntryPoint {
     Mremap,
     Alloc,
     AllocZeroed,
+    /// A language runtime's own heap.
+    Managed,
 }
 
 impl EntryPoint {
-    const ALL: [(Self, &str); 13] = [
+    const ALL: [(Self, &str); 14] = [
         (Self::Malloc, "malloc"),
         (Self::Calloc, "calloc"),
         (Self::Realloc, "realloc"),
@@ -181,6 +186,7 @@ impl EntryPoint {
         (Self::Mremap, "mremap"),
         (Self::Alloc, "alloc"),
         (Self::AllocZeroed, "alloc_zeroed"),
+        (Self::Managed, "managed allocation"),
     ];
 
     /// The entry point with this number.
@@ -216,6 +222,20 @@ impl Frame {
         Self((module as u64) << 48 | address & ((1 << 48) - 1))
     }
 
+    /// One that stands for a label, and no address. Lines past a million are left out.
+    pub const fn named(role: NameRole, label: u32, line: u32) -> Self {
+        Self::new(role as u16, (label as u64) << LINE_BITS | if line >> LINE_BITS == 0 { line as u64 } else { 0 })
+    }
+
+    /// The role, the label and the line of such a one.
+    pub fn name(self) -> Option<(NameRole, u32, u32)> {
+        use NameRole::*;
+        let role = [Class, Interpreter, Later, Interpreted, Compiled]
+            .into_iter()
+            .find(|&role| role as u16 == self.module())?;
+        Some((role, (self.address() >> LINE_BITS) as u32, self.address() as u32 & ((1 << LINE_BITS) - 1)))
+    }
+
     /// The module's number.
     pub const fn module(self) -> u16 {
         (self.0 >> 48) as u16
@@ -225,6 +245,25 @@ impl Frame {
     pub const fn address(self) -> u64 {
         self.0 & ((1 << 48) - 1)
     }
+}
+
+const LINE_BITS: u32 = 20;
+
+/// What a frame that holds `label << 20 | line` is. These are its module number. A function's label is its source, a tab
+/// and its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u16)]
+pub enum NameRole {
+    /// No frame, but the type of what is being allocated.
+    Class = 0xfff0,
+    /// Ends the native frames. It lists how the names of the interpreter's functions start, with commas between.
+    Interpreter,
+    /// The managed frames that follow were taken later than their event.
+    Later,
+    /// A function that was being interpreted.
+    Interpreted,
+    /// One that had been compiled at run time.
+    Compiled,
 }
 
 /// What a module is to its process.

@@ -78,6 +78,18 @@ impl Label {
         ARENA.leak(core::iter::once(Self::new(text)))?.first()
     }
 
+    pub(crate) fn text(&self) -> &'static str {
+        self.text
+    }
+
+    /// Its number, which the box is first told of if need be.
+    pub(crate) fn number(&'static self) -> u32 {
+        if self.ready.load(Acquire) == 0 {
+            LABELS.enrol(self);
+        }
+        self.link.number()
+    }
+
     /// Adds a level to the calling thread's context, with the first `count` of `numbers`.
     #[inline(always)]
     pub fn enter(&'static self, count: usize, numbers: [u64; 2]) -> Context {

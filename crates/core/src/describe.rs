@@ -35,7 +35,7 @@ const LIMITS: [(&str, Resource); 5] = [
 
 /// As much of a small file as fits.
 pub fn read<'a>(path: &CStr, buffer: &'a mut [u8]) -> &'a [u8] {
-    let len = fs::open(path, OFlags::CLOEXEC, Mode::empty())
+    let len = fs::openat(fs::CWD, path, OFlags::CLOEXEC, Mode::empty())
         .and_then(|file| rustix::io::read(file, &mut *buffer))
         .unwrap_or(0);
     buffer.get(..len).unwrap_or_default()

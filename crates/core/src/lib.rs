@@ -48,6 +48,8 @@ pub mod event;
 #[doc(hidden)]
 pub mod helper;
 #[doc(hidden)]
+pub mod imports;
+#[doc(hidden)]
 pub mod interrupt;
 #[doc(hidden)]
 pub mod io;
@@ -71,6 +73,8 @@ mod redact;
 mod registry;
 mod run_folder;
 #[doc(hidden)]
+pub mod sandbox;
+#[doc(hidden)]
 pub mod settings;
 #[doc(hidden)]
 pub mod spawn;
@@ -80,6 +84,7 @@ pub mod stack;
 pub mod sync;
 mod thread;
 mod tuning;
+pub mod vm;
 
 #[cfg(feature = "std")]
 pub use tailcone_derive::{Event, Field};

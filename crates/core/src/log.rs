@@ -136,6 +136,18 @@ impl<const N: usize> Text<N> {
         core::ffi::CStr::from_bytes_with_nul(self.format(format_args!("{arguments}\0")).bytes).ok()
     }
 
+    /// The whole, as far as it is UTF-8.
+    pub fn as_str(&self) -> &str {
+        self.clipped().bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid())
+    }
+
+    /// As much of `text` as fits, with a replacement character for whatever is not UTF-8.
+    pub fn lossy(text: &[u8]) -> Self {
+        let mut copy = Self::new();
+        copy.format(format_args!("{}", Lossy(text)));
+        copy
+    }
+
     /// The whole.
     #[inline]
     pub fn clipped(&self) -> Clipped<'_> {

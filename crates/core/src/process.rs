@@ -4,8 +4,9 @@ use core::ffi::{CStr, c_int, c_void};
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
 use rustix::io::{self, Errno};
+use rustix::thread::{Timespec, nanosleep};
 use tailcone_box::layout::header;
-use tailcone_box::record::{Ending, encode_text};
+use tailcone_box::record::{Ending, STOPPED, encode_text, kind};
 use tailcone_box::write::fill;
 
 use crate::keeper_link::{self, Message};
@@ -13,7 +14,7 @@ use crate::log::Text;
 use crate::recorder::{ARENA, CONFIG, Config, RECORDER, Recorder};
 use crate::settings::{Settings, event};
 use crate::thread::Thread;
-use crate::{alloc, clock, describe, helper, interrupt, registry, run_folder, stack, thread, tuning};
+use crate::{alloc, clock, crash, describe, helper, interrupt, registry, run_folder, sandbox, stack, thread, tuning};
 
 /// The environment variable that names the folder for a run's boxes.
 pub const RUN_VARIABLE: &str = "TAILCONE_RUN";
@@ -41,6 +42,9 @@ pub fn stat_field(stat: &[u8], number: usize) -> Option<&str> {
 ///
 /// `malloc` may call it, but a signal handler may not: it takes the loader's lock to list the modules.
 pub fn attach(folder: &CStr, name: &[u8], settings: &str, is_own_run: bool) -> io::Result<()> {
+    if run_folder::noted_sandbox(folder).is_some_and(|harmless| sandbox::filters() > harmless) {
+        return Err(Errno::PERM);
+    }
     let keep = |bytes| ARENA.keep(bytes).ok_or(Errno::NOMEM);
     let settings = Settings(str::from_utf8(keep(settings.as_bytes())?).unwrap_or_default());
     let config = Config {
@@ -64,6 +68,29 @@ pub fn attach(folder: &CStr, name: &[u8], settings: &str, is_own_run: bool) -> i
     registry::configure_all();
     keeper_link::send_file(c"/proc/self/exe");
     Ok(())
+}
+
+/// Ends recording for good, in this process and those that it forks. The recorder then makes no system call.
+pub fn stop(reason: core::fmt::Arguments) {
+    const OFF: Settings = Settings("*#enabled=false");
+    /// Other threads get this long to finish what they are recording.
+    const GRACE: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
+    if !is_attached() {
+        return;
+    }
+    open_box();
+    RECORDER.add_fact(kind::PROPERTY, 0, &[], &[STOPPED.as_bytes(), Text::<256>::new().format(reason).bytes]);
+    // With no keeper, nobody would learn how the process ends, and its box would be taken for that of a death.
+    leave_own_run();
+    interrupt::uninstall();
+    crash::uninstall();
+    tuning::adopt(OFF, OFF);
+    registry::configure_event_types();
+    tuning::withdraw();
+    thread::withdraw_exit_key();
+    CONFIG.withdraw();
+    RECORDER.close();
+    _ = nanosleep(&GRACE);
 }
 
 /// Leaves it to the preloaded recorder, which is in the same run, to show that the process lives and to tidy up.
@@ -102,9 +129,11 @@ pub fn folder() -> Option<&'static CStr> {
 
 /// Recording stays sound in a child whose fork does not call this.
 extern "C" fn forked() {
-    RECORDER.note_own_pid();
-    Thread::current().reseed();
-    interrupt::thread_starts();
+    if is_attached() {
+        RECORDER.note_own_pid();
+        Thread::current().reseed();
+        interrupt::thread_starts();
+    }
 }
 
 /// Has the C library tell the recorder of `exit` and `fork`. `at_exit` must call [`exiting`].
@@ -203,6 +232,12 @@ pub(crate) fn report_own_crash() {
 #[inline]
 pub fn thread_id() -> u32 {
     Thread::current().lane.id()
+}
+
+/// Two words of the calling thread's own, for the preloaded library, which can have no `thread_local!`.
+#[inline(always)]
+pub fn thread_scratch() -> &'static core::cell::Cell<(usize, usize)> {
+    &Thread::current().scratch
 }
 
 /// Whether this is known to be the calling thread's id.

@@ -116,6 +116,11 @@ impl Recorder {
         self.epoch.load(SeqCst)
     }
 
+    /// Has nothing more be recorded.
+    pub fn close(&self) {
+        self.state.store(UNAVAILABLE, SeqCst);
+    }
+
     pub fn note_own_pid(&self) {
         self.pid.store(own_pid(), Relaxed);
     }
@@ -174,7 +179,7 @@ impl Recorder {
 }
 
 pub fn open_folder(folder: &CStr) -> io::Result<OwnedFd> {
-    fs::open(folder, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
+    fs::openat(fs::CWD, folder, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
 }
 
 pub fn own_pid() -> u32 {

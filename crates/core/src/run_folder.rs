@@ -10,7 +10,7 @@ use rustix::fs::{self, AtFlags, FlockOperation, Mode, OFlags, RawDir};
 use rustix::io::{self, Errno};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 use tailcone_box::layout::{
-    BOX_SUFFIX, HELPER_LINK, IGNORE_FILE, LEASE_FILE, MANIFEST_FILE, MANIFEST_PID, WORK_FOLDER, header,
+    BOX_SUFFIX, CHANGES_FILE, HELPER_LINK, IGNORE_FILE, LEASE_FILE, MANIFEST_FILE, MANIFEST_PID, WORK_FOLDER, header,
 };
 use tailcone_box::record::Ending;
 
@@ -37,6 +37,18 @@ pub fn take_lease(folder: &CStr) -> io::Result<()> {
     // SAFETY: a new mapping that is never touched.
     LEASE.store(unsafe { mmap(null_mut(), 1, ProtFlags::empty(), MapFlags::SHARED, &lease, 0) }?, Relaxed);
     Ok(())
+}
+
+/// Warns the programs that start from now on: with more seccomp filters than this, they may have one that forbids recording.
+pub fn note_sandbox(folder: &CStr, harmless_filters: u8) -> io::Result<usize> {
+    let lease = fs::openat(open_folder(folder)?, LEASE_FILE, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?;
+    io::write(lease, &[harmless_filters.min(noted_sandbox(folder).unwrap_or(u8::MAX))])
+}
+
+/// What [`note_sandbox`] was told. It makes only calls that the loader has just made.
+pub fn noted_sandbox(folder: &CStr) -> Option<u8> {
+    let mut filters = [0];
+    (io::read(open(open_folder(folder).ok()?, LEASE_FILE).ok()?, &mut filters) == Ok(1)).then_some(filters[0])
 }
 
 /// Fails if this recorder has none.
@@ -89,7 +101,7 @@ pub fn leave(path: &CStr) -> io::Result<()> {
         return Ok(());
     }
     let above_home = fs::openat(&folder, c"../..", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-    [MANIFEST_FILE, HELPER_LINK, IGNORE_FILE, LEASE_FILE]
+    [MANIFEST_FILE, CHANGES_FILE, HELPER_LINK, IGNORE_FILE, LEASE_FILE]
         .into_iter()
         .for_each(|name| _ = fs::unlinkat(&folder, name, AtFlags::empty()));
     fs::unlinkat(fs::CWD, path, AtFlags::REMOVEDIR)?;

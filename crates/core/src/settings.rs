@@ -44,6 +44,8 @@ impl<'a> Setting<'a> {
 
 const LOCKS: &str = "enabled=true,stackTrace=true,threshold=10 ms,throttle=off,dumpAfter=infinity";
 const CALLS: &str = "enabled=false,stackTrace=true,threshold=10 ms,throttle=off,dumpAfter=infinity";
+const TIMED: &str = "enabled=true,threshold=0 ns,throttle=off,dumpAfter=infinity";
+const PLACED: &str = "enabled=true,stackTrace=true,throttle=1000/s";
 const READINGS: &str = "enabled=true,period=1 s";
 
 /// Each built-in event that has settings, with their defaults.
@@ -71,6 +73,23 @@ const DEFAULTS: &[(&str, &str)] = &[
     (BuiltIn::ContainerMemoryUsage.name(), READINGS),
     (BuiltIn::ContainerCpuThrottling.name(), READINGS),
     (BuiltIn::LiveMemorySnapshot.name(), "enabled=true,period=500 ms"),
+    (BuiltIn::AllocationRequiringGc.name(), PLACED),
+    (BuiltIn::GarbageCollection.name(), TIMED),
+    (BuiltIn::YoungGarbageCollection.name(), "enabled=true"),
+    (BuiltIn::OldGarbageCollection.name(), "enabled=true"),
+    (BuiltIn::GcPhasePause.name(), TIMED),
+    (BuiltIn::GcHeapSummary.name(), "enabled=true"),
+    (BuiltIn::MetaspaceAllocationFailure.name(), PLACED),
+    (BuiltIn::Compilation.name(), TIMED),
+    (BuiltIn::CompilationFailure.name(), "enabled=true"),
+    (BuiltIn::CodeCacheFull.name(), "enabled=true"),
+    (BuiltIn::Deoptimization.name(), PLACED),
+    (BuiltIn::ExceptionThrow.name(), PLACED),
+    (BuiltIn::ClassLoad.name(), "enabled=true,stackTrace=true,threshold=0 ns,throttle=off,dumpAfter=infinity"),
+    (BuiltIn::ClassUnload.name(), "enabled=true"),
+    (BuiltIn::ClassRedefinition.name(), "enabled=true"),
+    (BuiltIn::RedefineClasses.name(), "enabled=true,stackTrace=true"),
+    (BuiltIn::VmOperation.name(), TIMED),
 ];
 
 /// Every built-in setting, with its default.

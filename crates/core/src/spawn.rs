@@ -6,7 +6,6 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use tailcone_box::write::fill;
 
-pub use crate::arch::pthread_create_slot;
 use crate::private::List;
 use crate::recorder::{ARENA, Recorder};
 use crate::thread::{self, Thread};

@@ -12,6 +12,7 @@ use crate::lanes::ThreadLane;
 use crate::private::Once;
 use crate::recorder::Recorder;
 use crate::stack::{OwnStack, Trail};
+use crate::vm::ThreadRuntime;
 use crate::{arch, clock, log};
 
 static EXIT_KEY: Once<libc::pthread_key_t> = Once::new();
@@ -27,6 +28,8 @@ pub struct Thread {
     pub stack: OwnStack,
     pub trail: Trail,
     pub timer: ThreadTimer,
+    pub managed: ThreadRuntime,
+    pub scratch: Cell<(usize, usize)>,
     random: Cell<u64>,
     is_watched: Cell<bool>,
 }
@@ -89,12 +92,20 @@ pub fn sees_exits() -> bool {
     EXIT_KEY.get().is_some()
 }
 
+/// Has threads come and go unseen from now on.
+pub fn withdraw_exit_key() {
+    EXIT_KEY.withdraw();
+}
+
 /// Prepares for [`meet`].
 pub fn create_exit_key() {
     /// glibc keeps the values of this many keys inside the thread, and calls `calloc` for the others.
     const KEYS_WITHOUT_ALLOCATION: libc::pthread_key_t = 32;
 
     extern "C" fn thread_ends(_: *mut core::ffi::c_void) {
+        if !sees_exits() {
+            return;
+        }
         interrupt::thread_ends();
         Thread::current().signal_stack.give_back();
         if let Some(recorder) = Recorder::open() {

@@ -48,6 +48,11 @@ pub fn adopt(settings: Settings<'static>, at_start: Settings) -> Option<()> {
     Some(())
 }
 
+/// From now on there are none.
+pub fn withdraw() {
+    CURRENT.store(core::ptr::null_mut(), SeqCst);
+}
+
 /// Writes the settings into the box, if they have been changed since the start.
 pub fn publish() {
     if let Some((tuning, _)) =
@@ -93,12 +98,13 @@ fn take_up(mailbox: &[Word], news: u64) -> Option<()> {
     Some(())
 }
 
-/// Tells the keeper that an event of the type with this number calls for a dump.
+/// Tells the keeper that an event of the type with this number calls for a dump. A failed allocation has number 0.
 #[cold]
 #[inline(never)]
 pub fn raise_alarm(number: u32) {
     if let Some(page) = crate::recorder::Recorder::open().and_then(|recorder| recorder.region.header()) {
         let raise = |alarms: u64| Some((alarms >> 32).wrapping_add(1) << 32 | u64::from(number));
-        _ = page[header::ALARMS].fetch_update(Relaxed, Relaxed, raise);
+        _ = page[if number == 0 { header::FAILURE_ALARMS } else { header::ALARMS }]
+            .fetch_update(Relaxed, Relaxed, raise);
     }
 }

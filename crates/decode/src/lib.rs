@@ -8,6 +8,7 @@ mod custom_types;
 mod decoder;
 mod event_types;
 mod exit;
+mod frames;
 mod lanes;
 mod processes;
 mod resymbolize;

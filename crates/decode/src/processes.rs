@@ -18,6 +18,7 @@ pub struct BoxFacts {
     pub modules: Vec<Module>,
     pub properties: BTreeMap<String, String>,
     pub event_types: BTreeMap<u32, EventType>,
+    pub labels: HashMap<u32, String>,
     pub is_alive: bool,
 }
 
@@ -29,6 +30,7 @@ impl BoxFacts {
             modules: image.modules().collect(),
             event_types: image.event_types(),
             properties: image.properties(),
+            labels: image.labels().into_iter().map(|(number, text)| (number, text.into())).collect(),
             is_alive,
         }
     }

@@ -8,10 +8,11 @@ use foldhash::HashMap;
 use tailcone_box::read::Module;
 use tailcone_box::record::{Identity, ModuleRole};
 use tailcone_jfr::metadata::Field;
-use tailcone_jfr::write::{Constant, Datum, Writer};
+use tailcone_jfr::write::{Constant, Datum, FrameKind, Writer};
 use tailcone_jfr::{Event, Frame, Object, Recording, Value};
+use typed_arena::Arena;
 
-use crate::stacks::{Resolved, allocation_trace, locate, object_class, split, trace};
+use crate::stacks::{Resolved, allocation_trace, locate, method, object_class, split, trace};
 use crate::symbols::{Function, Storage, Symbolizer, build_id_text, identity_of};
 use crate::{Error, Result};
 
@@ -113,7 +114,8 @@ pub fn resymbolize(
                 .skip(1)
                 .map(|field| event.get(&field.name))
                 .collect::<tailcone_jfr::Result<Vec<_>>>()?;
-            let data = copier.convert(&event, &values)?;
+            let structs = Arena::new();
+            let data = copier.convert(&event, &values, &structs)?;
             if let Some(&event_type) = types.get(&event.declared().name) {
                 copier.writer.event(event_type, event.start_nanos()?.wrapping_sub(origin), &data)?;
             }
@@ -124,7 +126,12 @@ pub fn resymbolize(
 }
 
 impl<W: Write> Copier<'_, W> {
-    fn convert<'v>(&mut self, event: &Event, values: &'v [Value]) -> Result<Vec<Datum<'v>>> {
+    fn convert<'v>(
+        &mut self,
+        event: &Event,
+        values: &'v [Value],
+        structs: &'v Arena<Vec<Datum<'static>>>,
+    ) -> Result<Vec<Datum<'v>>> {
         let is_allocation =
             event.declared().name.contains("Allocation") || event.declared().name.starts_with("tailcone.LiveMemory");
         let mut container = None;
@@ -139,6 +146,21 @@ impl<W: Write> Copier<'_, W> {
                 Value::Str(text) => Datum::Str(text),
                 Value::Object(object) => match object.declared().name.as_str() {
                     "java.lang.Thread" => Datum::Ref(self.thread(object)?),
+                    "jdk.types.ClassLoader" => {
+                        Datum::Ref(self.writer.class_loader(&object.get("name")?.into_str().unwrap_or_default())?)
+                    }
+                    "jdk.types.Method" => {
+                        let [source, name] = [object.get("type")?.get("binary")?, object.get("name")?]
+                            .map(|text| text.into_str().unwrap_or_default());
+                        Datum::Ref(method(
+                            &mut self.writer,
+                            &Function::managed(&source, &name, FrameKind::JitCompiled),
+                        )?)
+                    }
+                    "jdk.types.VirtualSpace" => {
+                        let numbers = object.slots().map(|slot| Ok(Datum::Int(slot?.value()?.as_i64().unwrap_or(0))));
+                        Datum::List(structs.alloc(numbers.collect::<Result<_>>()?))
+                    }
                     "jdk.types.StackTrace" => {
                         let stack;
                         (stack, container) = self.stack(object, is_allocation)?;
@@ -222,6 +244,10 @@ impl<W: Write> Copier<'_, W> {
             offset: frame.offset,
             file: frame.file.as_deref().map(Into::into),
             line: frame.line,
+            managed: [("Interpreted", FrameKind::Interpreted), ("JIT compiled", FrameKind::JitCompiled)]
+                .into_iter()
+                .find(|(name, _)| frame.kind.as_deref() == Some(name))
+                .map(|(_, kind)| kind),
             ..Function::named(frame.function(), frame.binary.as_deref().unwrap_or("unknown").into())
         };
         Ok(locate(&mut self.writer, frames.iter().map(as_recorded).collect())?)

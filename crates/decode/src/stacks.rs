@@ -6,19 +6,12 @@ use std::io::Write;
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use tailcone_box::read::Module;
-use tailcone_box::record::{EntryPoint, Frame, ModuleRole};
+use tailcone_box::record::EntryPoint;
 use tailcone_jfr::Result;
 use tailcone_jfr::write::{Class, Constant, FrameKind, StackFrame, Writer};
 
-use crate::symbols::{BinaryId, Function, Symbolizer, containers, locks};
-
-/// What one box's module numbers stand for. `None` is the recorder.
-pub struct ModuleMap {
-    /// Equal for boxes with the same modules, such as forked workers, so that they share their stacks.
-    id: u64,
-    binaries: HashMap<u16, Option<BinaryId>>,
-}
+use crate::frames::{ModuleMap, Resolver};
+use crate::symbols::{Function, Symbolizer, containers, locks};
 
 #[derive(Clone, Copy)]
 pub struct AllocationStack {
@@ -42,12 +35,11 @@ pub struct LockWait {
 }
 
 pub struct Stacks<'a, 's> {
-    pub symbolizer: &'a mut Symbolizer<'s>,
+    pub resolver: Resolver<'a, 's>,
     /// Where threads waited on futexes, with no symbols to say what for.
     pub unnamed_waits: BTreeSet<Rc<str>>,
     lock_waits: HashMap<(u64, String), ByFrames<Option<LockWait>>>,
-    module_maps: HashMap<Vec<(u16, Option<BinaryId>)>, u64>,
-    addresses: HashMap<(Option<BinaryId>, u64), Resolved>,
+
     allocations: HashMap<(u64, EntryPoint), ByFrames<AllocationStack>>,
     /// By whether the recorder's frames are kept.
     events: HashMap<(u64, bool), ByFrames<Option<Constant>>>,
@@ -56,25 +48,12 @@ pub struct Stacks<'a, 's> {
 impl<'a, 's> Stacks<'a, 's> {
     pub fn new(symbolizer: &'a mut Symbolizer<'s>) -> Self {
         Self {
-            symbolizer,
+            resolver: Resolver::new(symbolizer),
             unnamed_waits: BTreeSet::new(),
             lock_waits: HashMap::default(),
-            module_maps: HashMap::default(),
-            addresses: HashMap::default(),
+
             allocations: HashMap::default(),
             events: HashMap::default(),
-        }
-    }
-
-    pub fn map_modules(&mut self, modules: &[Module]) -> ModuleMap {
-        let binary = |module: &Module| {
-            (module.number, (module.role != ModuleRole::Recorder).then(|| self.symbolizer.binary(module)))
-        };
-        let binaries: Vec<_> = modules.iter().map(binary).collect();
-        let next = self.module_maps.len() as u64;
-        ModuleMap {
-            binaries: binaries.iter().copied().collect(),
-            id: *self.module_maps.entry(binaries).or_insert(next),
         }
     }
 
@@ -89,9 +68,12 @@ impl<'a, 's> Stacks<'a, 's> {
         if let Some(&known) = self.allocations.get(&(modules.id, entry_point)).and_then(|stacks| stacks.get(frames)) {
             return Ok(known);
         }
-        let (resolved, is_cut) = self.resolve_all(writer, modules, frames)?;
+        let (resolved, is_cut) = self.resolver.stack(writer, modules, frames)?;
         let (trace, class) = allocation_trace(writer, &resolved, is_cut)?;
-        let name = class.as_deref().filter(|_| !entry_point.is_mapping()).unwrap_or(entry_point.name());
+        let name = modules
+            .class(frames)
+            .or(class.as_deref().filter(|_| !entry_point.is_mapping()))
+            .unwrap_or(entry_point.name());
         let stack = AllocationStack { trace, class: object_class(writer, name)? };
         self.allocations.entry((modules.id, entry_point)).or_default().insert(frames.into(), stack);
         Ok(stack)
@@ -127,7 +109,7 @@ impl<'a, 's> Stacks<'a, 's> {
         if let Some(&known) = self.events.get(&(modules.id, is_whole)).and_then(|stacks| stacks.get(frames)) {
             return Ok(known);
         }
-        let (resolved, is_cut) = self.resolve_all(writer, modules, frames)?;
+        let (resolved, is_cut) = self.resolver.stack(writer, modules, frames)?;
         let trace = trace(writer, &split(&resolved, |function| !is_whole && function.is_recorder()).1, is_cut)?;
         self.events.entry((modules.id, is_whole)).or_default().insert(frames.into(), trace);
         Ok(trace)
@@ -146,7 +128,7 @@ impl<'a, 's> Stacks<'a, 's> {
         if let Some(&known) = self.lock_waits.get(&key).and_then(|stacks| stacks.get(frames)) {
             return Ok(known);
         }
-        let (resolved, is_cut) = self.resolve_all(writer, modules, frames)?;
+        let (resolved, is_cut) = self.resolver.stack(writer, modules, frames)?;
         // A small caller may itself be inlined into the standard library, so each function is judged alone.
         let mut machinery = split(&resolved, |_| false).1;
         let callers =
@@ -176,7 +158,7 @@ impl<'a, 's> Stacks<'a, 's> {
         modules: &ModuleMap,
         frames: &[u64],
     ) -> Result<(Option<Constant>, bool)> {
-        let (resolved, is_cut) = self.resolve_all(writer, modules, frames)?;
+        let (resolved, is_cut) = self.resolver.stack(writer, modules, frames)?;
         let all = split(&resolved, |_| false).1;
         let above_program = all.iter().take_while(|(function, _)| {
             function.is_runtime() || function.is_recorder() || function.name.contains("{closure")
@@ -188,43 +170,13 @@ impl<'a, 's> Stacks<'a, 's> {
             above_program.enumerate().filter(|(_, located)| ends_machinery(located)).last().map(|(index, _)| index + 1);
         Ok((trace(writer, &all[start.unwrap_or(0)..], is_cut)?, start.is_some()))
     }
-
-    /// With whether the stack is cut.
-    fn resolve_all(
-        &mut self,
-        writer: &mut Writer<impl Write>,
-        modules: &ModuleMap,
-        frames: &[u64],
-    ) -> Result<(Vec<Resolved>, bool)> {
-        let (whole, is_cut) = frames.strip_suffix(&[Frame::CUT.0]).map_or((frames, false), |whole| (whole, true));
-        let resolved = whole.iter().filter_map(|&frame| self.resolve(writer, modules, Frame(frame)).transpose());
-        Ok((resolved.collect::<Result<_>>()?, is_cut))
-    }
-
-    fn resolve(
-        &mut self,
-        writer: &mut Writer<impl Write>,
-        modules: &ModuleMap,
-        frame: Frame,
-    ) -> Result<Option<Resolved>> {
-        let binary = match modules.binaries.get(&frame.module()) {
-            Some(None) => return Ok(None),
-            known => known.copied().flatten(),
-        };
-        if let Some(known) = self.addresses.get(&(binary, frame.address())) {
-            return Ok(Some(known.clone()));
-        }
-        let resolved = locate(writer, self.symbolizer.functions(binary, frame.address()))?;
-        self.addresses.insert((binary, frame.address()), resolved.clone());
-        Ok(Some(resolved))
-    }
 }
 
 /// Gives each of the functions at one address its frame.
 pub fn locate(writer: &mut Writer<impl Write>, functions: Vec<Function>) -> Result<Resolved> {
     let last = functions.len().saturating_sub(1);
     let with_frame = |(index, function): (usize, Function)| {
-        let kind = if index == last { FrameKind::Native } else { FrameKind::Inlined };
+        let kind = function.managed.unwrap_or(if index == last { FrameKind::Native } else { FrameKind::Inlined });
         let frame =
             StackFrame { method: method(writer, &function)?, line: function.line, offset: function.offset, kind };
         Ok((function, frame))
@@ -270,7 +222,7 @@ pub fn trace(writer: &mut Writer<impl Write>, functions: &[&Located], is_cut: bo
 }
 
 /// The class is the path that leads to the function, or else its binary.
-fn method(writer: &mut Writer<impl Write>, function: &Function) -> Result<Constant> {
+pub fn method(writer: &mut Writer<impl Write>, function: &Function) -> Result<Constant> {
     let (path, name) = function.path_and_name();
     let binary = for_jfr(&function.binary);
     let class = writer.class(Class {

@@ -16,6 +16,7 @@ use tailcone_core::settings::ValueKind;
 use tailcone_core::{Context, Log, MESSAGES, Mark, alloc, log, process};
 
 use crate::control;
+use crate::held::Held;
 
 /// A type of event, from `tailcone_define_event`.
 pub struct tailcone_event_type(EventType);
@@ -86,7 +87,7 @@ pub struct tailcone_mark {
 
 /// # Safety
 /// `string` is null or terminated.
-unsafe fn bytes<'a>(string: *const c_char) -> &'a [u8] {
+pub(crate) unsafe fn bytes<'a>(string: *const c_char) -> &'a [u8] {
     // SAFETY: see above.
     if string.is_null() { b"" } else { unsafe { CStr::from_ptr(string) }.to_bytes() }
 }
@@ -276,28 +277,16 @@ pub unsafe extern "C" fn tailcone_mark_begin(
     log: *const tailcone_log_ring,
     message: *const c_char,
 ) {
-    const { assert!(size_of::<Mark>() < size_of::<tailcone_mark>() && align_of::<Mark>() <= 8) };
-    // SAFETY: the caller gives room for a mark. Its last word says whether the rest holds one.
-    unsafe {
-        if let Some([body @ .., has_begun]) = mark.as_mut().map(|mark| &mut mark.opaque) {
-            body.as_mut_ptr().cast::<Mark>().write(tailcone_core::mark!(*ring(log), "{}", Lossy(bytes(message))));
-            *has_begun = mark.addr() as u64;
-        }
-    }
+    // SAFETY: the pointers are the caller's.
+    unsafe { Held::at(mark).put(tailcone_core::mark!(*ring(log), "{}", Lossy(bytes(message)))) }
 }
 
 /// Logs the mark's message again, with "done" or, if an error or exception ends it, "unwound". A mark that has not
 /// begun, or has ended already, is left alone.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tailcone_mark_end(mark: *mut tailcone_mark, is_unwound: bool) {
-    // SAFETY: as in `tailcone_mark_begin`.
-    unsafe {
-        if let Some([body @ .., has_begun]) = mark.as_mut().map(|mark| &mut mark.opaque)
-            && core::mem::take(has_begun) == mark.addr() as u64
-        {
-            (*body.as_mut_ptr().cast::<Mark>()).end(is_unwound);
-        }
-    }
+    // SAFETY: the pointer is the caller's.
+    unsafe { Held::<Mark>::at(mark) }.take().iter_mut().for_each(|mark| mark.end(is_unwound));
 }
 
 /// Defines the fixed text of a context, for the life of the process.

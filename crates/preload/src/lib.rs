@@ -12,10 +12,13 @@
 #[cfg(feature = "c-api")]
 pub mod api;
 pub mod arch;
+mod boehm;
 #[cfg(feature = "c-api")]
 mod control;
 pub mod cxx;
 pub mod heap;
+#[cfg(feature = "c-api")]
+mod held;
 pub mod io;
 pub mod life;
 pub mod locks;
@@ -24,6 +27,8 @@ pub mod mappings;
 pub mod next;
 pub mod signals;
 pub mod startup;
+#[cfg(feature = "c-api")]
+pub mod vm_api;
 
 pub use libc;
 
@@ -110,6 +115,8 @@ macro_rules! export_libc {
                 fn bsd_signal(signal: c_int, handler: usize) -> usize;
                 fn sysv_signal(signal: c_int, handler: usize) -> usize;
                 fn __sysv_signal(signal: c_int, handler: usize) -> usize;
+                fn pthread_cancel(thread: pthread_t) -> c_int;
+                fn prctl(what: c_int, how: usize, details: usize, d: usize, e: usize) -> c_int;
                 fn sigaltstack(new: *const $crate::libc::stack_t, old: *mut $crate::libc::stack_t) -> c_int;
             }
             locks {

@@ -6,7 +6,7 @@
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use libc::{c_int, c_long, c_void, clockid_t, timespec};
-use tailcone_core::{interrupt, locks, process};
+use tailcone_core::{interrupt, locks, process, sandbox};
 
 use crate::next;
 
@@ -88,7 +88,8 @@ pub unsafe extern "C" fn watched_syscall(
     match number {
         libc::SYS_futex if may_await_lock(b as c_int, c as u32, d) => return locks::contended("", a, 0, call),
         libc::SYS_rt_sigaction if a as c_int == interrupt::SIGNAL && b != 0 => interrupt::uninstall(),
-        _ => {}
+        // SAFETY: the caller's contract.
+        _ => _ = unsafe { sandbox::before_call(number, [a, b, c]) },
     }
     call()
 }

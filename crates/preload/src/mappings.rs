@@ -51,6 +51,7 @@ pub unsafe fn mremap(old: *mut c_void, old_len: usize, len: usize, flags: c_int,
 }
 
 pub unsafe fn munmap(start: *mut c_void, len: usize) -> c_int {
+    tailcone_core::crash::released(start.addr(), len);
     let before = Moment::now();
     // SAFETY: the caller's contract.
     let result = unsafe { next::munmap(start, len) };

@@ -1,7 +1,7 @@
-//! The calls through which a program would notice the crash handler.
+//! The calls through which a program would notice the recorder's handlers, or forbid its system calls.
 
 use libc::{SIG_ERR, c_int, stack_t};
-use tailcone_core::{crash, interrupt, process};
+use tailcone_core::{crash, interrupt, process, sandbox};
 
 use crate::next;
 
@@ -62,12 +62,26 @@ pub unsafe fn sigaltstack(new: *const stack_t, old: *mut stack_t) -> c_int {
     // SAFETY: the caller's contract. The structs are touched only after the kernel has.
     unsafe {
         let result = next::sigaltstack(new, old);
-        if let Some(old) = old.as_mut().filter(|old| result == 0 && crash::is_own_signal_stack(old.ss_sp)) {
-            *old = stack_t { ss_sp: core::ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
-        }
-        if let Some(new) = new.as_ref().filter(|new| result == 0 && new.ss_flags & libc::SS_DISABLE == 0) {
-            crash::signal_stack_changed(new.ss_size);
+        if result == 0 {
+            old.as_mut().into_iter().for_each(crash::disguise_signal_stack);
+            new.as_ref().into_iter().for_each(crash::signal_stack_changed);
         }
         result
+    }
+}
+
+pub unsafe fn pthread_cancel(thread: libc::pthread_t) -> c_int {
+    // SAFETY: the caller's contract.
+    let result = unsafe { next::pthread_cancel(thread) };
+    interrupt::reclaim();
+    result
+}
+
+/// The real one is variadic.
+pub unsafe fn prctl(what: c_int, how: usize, details: usize, d: usize, e: usize) -> c_int {
+    // SAFETY: the caller's contract.
+    unsafe {
+        sandbox::before_call(libc::SYS_prctl, [what as usize, how, details]);
+        next::prctl(what, how, details, d, e)
     }
 }

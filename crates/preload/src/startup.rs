@@ -72,6 +72,9 @@ pub extern "C" fn constructor() {
     attach();
     process::watch_exit_and_fork(exiting);
     crate::signals::install();
+    if process::is_attached() {
+        crate::boehm::watch();
+    }
 }
 
 /// AddressSanitizer refuses to start behind another library, in case that library keeps calls from it. This one passes

@@ -8,7 +8,7 @@ fn the_header_is_current() {
     let config = cbindgen::Config {
         language: cbindgen::Language::C,
         header: Some(
-            "/* The C API of the tailcone flight recorder. Generated from src/api.rs and tailcone.h.in. */".into(),
+            "/* The C API of the tailcone flight recorder. Generated from src/api.rs, src/vm_api.rs and tailcone.h.in. */".into(),
         ),
         pragma_once: true,
         cpp_compat: true,
@@ -22,6 +22,7 @@ fn the_header_is_current() {
     cbindgen::Builder::new()
         .with_config(config)
         .with_src(root.join("src/api.rs"))
+        .with_src(root.join("src/vm_api.rs"))
         .generate()
         .unwrap()
         .write(&mut generated);

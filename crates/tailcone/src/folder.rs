@@ -7,7 +7,7 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::process::geteuid;
-use tailcone_box::layout::{HELPER_LINK, LEASE_FILE, MANIFEST_FILE, WORK_FOLDER};
+use tailcone_box::layout::{CHANGES_FILE, HELPER_LINK, LEASE_FILE, MANIFEST_FILE, WORK_FOLDER};
 use tailcone_box::read::{Manifest, spool};
 
 use crate::error::{Context, Result, first_success};
@@ -129,6 +129,16 @@ impl RunFolder {
     pub fn take_turn(&self) -> io::Result<File> {
         let folder = File::open(&self.path)?;
         folder.lock().map(|()| folder)
+    }
+
+    /// The settings that have been changed for the whole run.
+    pub fn changes(&self) -> String {
+        fs::read_to_string(self.path.join(CHANGES_FILE)).unwrap_or_default()
+    }
+
+    /// Replaces those, during a turn.
+    pub fn write_changes(&self, list: &str) -> io::Result<()> {
+        fs::write(self.path.join(CHANGES_FILE), list)
     }
 
     /// Whether any process of the run lives, even one that has no box.

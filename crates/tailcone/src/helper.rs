@@ -173,7 +173,9 @@ fn c_path(path: &Path) -> Result<CString> {
 /// Has a helper write a recording of this process. Where none can be started, this process does it itself.
 pub(crate) fn dump(path: &Path) -> Result<()> {
     let action = || format!("dump to {}", path.display());
-    let folder = process::folder().ok_or("there was no room to record").to(action())?;
+    let folder = process::folder()
+        .ok_or("there was no room to record, or a seccomp filter has ended the recording")
+        .to(action())?;
     process::prepare_dump();
     let pid = CString::new(std::process::id().to_string()).to(action())?;
     match helper::run(helper::program(folder), &[helper::DUMP, &pid, folder, &c_path(path)?], Wait::Always) {

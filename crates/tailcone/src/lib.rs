@@ -21,6 +21,7 @@ mod error;
 mod folder;
 #[doc(hidden)]
 pub mod helper;
+mod hooks;
 mod keeper;
 #[doc(hidden)]
 pub mod launch;
@@ -41,7 +42,6 @@ pub mod settings;
 #[doc(hidden)]
 pub mod symbolize;
 mod system;
-mod threads;
 #[cfg(feature = "tracing")]
 mod tracing_layer;
 
@@ -52,7 +52,9 @@ pub use log_bridge::LogBridge;
 pub use recorder::Recorder;
 #[doc(hidden)]
 pub use tailcone_core::__private;
-pub use tailcone_core::{Allocator, Context, Event, Field, Log, MESSAGES, Mark, Timer, context, emit, log, mark, sync};
+pub use tailcone_core::{
+    Allocator, Context, Event, Field, Log, MESSAGES, Mark, Timer, context, emit, log, mark, sync, vm,
+};
 #[cfg(feature = "tracing")]
 pub use tracing_layer::TracingLayer;
 

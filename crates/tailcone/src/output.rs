@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use tailcone_decode::{Evidence, decode};
@@ -72,6 +72,12 @@ pub fn replace(
 ) -> Result<()> {
     let action = || format!("write {}", path.display());
     let path = std::path::absolute(path).to(action())?;
+    // A device, a pipe and a link of the user's own or root's, such as /dev/stdout, are written through.
+    let is_trusted = |owner| [0, rustix::process::geteuid().as_raw()].contains(&owner);
+    if path.symlink_metadata().is_ok_and(|found| !found.is_file() && !found.is_dir() && is_trusted(found.uid())) {
+        let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&path).to(action())?;
+        return write(&file).to(action());
+    }
     let draft =
         tempfile::Builder::new().prefix(".tailcone-").make_in(path.with_file_name(""), create_private).to(action())?;
     write(draft.as_file()).to(action())?;

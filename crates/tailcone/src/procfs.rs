@@ -29,23 +29,12 @@ pub fn ids_in(folder: impl AsRef<Path>) -> impl Iterator<Item = u32> {
         .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
-/// A line of `/proc/PID/maps`.
-pub struct Mapping {
-    pub addresses: std::ops::Range<usize>,
-    pub is_writable: bool,
-    pub is_code: bool,
-    pub file: Option<PathBuf>,
-}
-
-/// `process` is an id, or `self`.
-pub fn mappings(process: impl std::fmt::Display) -> io::Result<impl Iterator<Item = Mapping>> {
-    let lines = BufReader::new(File::open(format!("/proc/{process}/maps"))?).split(b'\n').map_while(Result::ok);
+/// The files that a process has mapped, each with whether that is as code.
+pub fn mapped_files(pid: u32) -> io::Result<impl Iterator<Item = (PathBuf, bool)>> {
+    let lines = BufReader::new(File::open(format!("/proc/{pid}/maps"))?).split(b'\n').map_while(Result::ok);
     Ok(lines.filter_map(|line| {
-        let mut words = line.split(|byte| b" -".contains(byte));
-        let mut address = || usize::from_str_radix(str::from_utf8(words.next()?).ok()?, 16).ok();
-        let (addresses, access) = (address()?..address()?, line.split(|&byte| byte == b' ').nth(1)?);
-        let file = line.iter().position(|&byte| byte == b'/').map(|start| OsStr::from_bytes(&line[start..]).into());
-        Some(Mapping { addresses, is_writable: access.contains(&b'w'), is_code: access.contains(&b'x'), file })
+        let is_code = line.split(|&byte| byte == b' ').nth(1)?.contains(&b'x');
+        Some((OsStr::from_bytes(&line[line.iter().position(|&byte| byte == b'/')?..]).into(), is_code))
     }))
 }
 

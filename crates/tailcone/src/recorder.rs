@@ -79,7 +79,7 @@ pub(crate) fn own(run: RunFolder, manifest: Manifest, spool_bytes: Option<u64>, 
     let keeper = Mutex::new(spool_bytes.map(|bytes| Keeper::new(run, manifest, bytes, None)));
     let own = OWN_RUN.get_or_init(|| OwnRun { pid: std::process::id(), keeper, recording_at_exit });
     let poll = || {
-        let mut keeper = own.keeper.lock().ok()?;
+        let mut keeper = own.keeper.lock().ok().filter(|_| process::is_attached())?;
         let keeper = keeper.as_mut()?;
         keeper.poll();
         for trigger in std::mem::take(&mut keeper.fired) {
@@ -114,17 +114,18 @@ pub(crate) fn watch_endings(is_launched: bool) {
         }));
     }
     process::watch_exit_and_fork(exiting);
-    if !has_recording_preload() {
+    let is_alone = !has_recording_preload();
+    if is_alone {
         crash::install(libc::sigaction, crash::Sight::Blind);
         interrupt::install();
-        crate::threads::meet_all();
     } else if is_launched {
         process::rely_on_preload();
     }
+    crate::hooks::install(is_alone);
 }
 
 extern "C" fn exiting(status: c_int, _: *mut c_void) {
-    if let Some(own) = OWN_RUN.get().filter(|own| own.pid == std::process::id()) {
+    if let Some(own) = OWN_RUN.get().filter(|own| process::is_attached() && own.pid == std::process::id()) {
         let keeper = own.keeper.lock().ok().and_then(|mut keeper| keeper.take());
         if let Some(path) = &own.recording_at_exit {
             process::announce_exit(status);

@@ -21,3 +21,5 @@ pub use text::{Bytes, Plain, Precise, Span};
 
 /// The property that holds the cgroup's memory limit, in bytes.
 pub const MEMORY_LIMIT: &str = "Cgroup memory limit";
+/// The property that says which events were asked for, if not all.
+pub const EVENTS_KEPT: &str = "Events kept";

@@ -112,7 +112,13 @@ impl Display for Summary<'_> {
             )?;
         }
         if overview.allocations().total.samples > 0 {
-            self.top_sites(out, "allocated", overview.allocations(), true)?;
+            let kept = overview.details.properties.get(crate::EVENTS_KEPT);
+            self.top_sites(
+                out,
+                &kept.map_or("allocated".into(), |kept| format!("in {kept}, allocated")),
+                overview.allocations(),
+                true,
+            )?;
         }
         if let Some(process) = overview.holders().first() {
             let who = if overview.is_subject(process) {

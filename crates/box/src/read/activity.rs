@@ -86,11 +86,15 @@ impl Image {
         })
     }
 
+    /// The texts that contexts and managed frames refer to, by number.
+    pub fn labels(&self) -> std::collections::HashMap<u32, Cow<'_, str>> {
+        let labels = self.records(BlockKind::Facts).filter(|fact| fact.head.kind() == kind::LABEL);
+        labels.filter_map(|mut fact| Some((fact.head.detail(), fact.fields.str()?))).collect()
+    }
+
     /// The contexts of threads that have one.
     pub fn contexts(&self) -> Vec<Context<'_>> {
-        let labels = self.records(BlockKind::Facts).filter(|fact| fact.head.kind() == kind::LABEL);
-        let labels: std::collections::HashMap<_, _> =
-            labels.filter_map(|mut fact| Some((fact.head.detail(), fact.fields.str()?))).collect();
+        let labels = self.labels();
         let contexts = self.open_records(kind::CONTEXT).filter_map(|(_, thread, mut fields)| {
             let depth = fields.word().filter(|&depth| depth > 0)?;
             let levels = fields.0.chunks_exact(open::LEVEL_WORDS).take(depth as usize).filter_map(|level| {

@@ -239,6 +239,9 @@ impl BoxFile {
     pub fn image(&self) -> Result<Image> {
         let alive = self.is_alive();
         let mut words = self.read(0, header::FIELDS)?;
+        if words[header::TOP] > self.file.metadata()?.len() / 8 {
+            return Err(io::Error::other("something has cut it short").into());
+        }
         let blocks = self.blocks()?;
         let segments = self.unsaved_segments(&blocks)?;
         words.reserve(blocks.iter().map(|block| block.words).sum::<usize>().min((segments.len() + 8) * segment::WORDS));

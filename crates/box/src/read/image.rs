@@ -31,7 +31,7 @@ pub struct Header {
     pub panics: u64,
     pub news: u64,
     pub answers: u64,
-    pub alarms: u64,
+    pub alarms: [u64; 2],
     pub overwritten: u64,
     pub resident: Vec<[u64; 2]>,
     pub exec_target: String,
@@ -67,7 +67,7 @@ impl Header {
             panics: words[header::PANICS],
             news: words[header::NEWS],
             answers: words[header::ANSWERS],
-            alarms: words[header::ALARMS],
+            alarms: [words[header::ALARMS], words[header::FAILURE_ALARMS]],
             overwritten: words[header::OVERWRITTEN],
             resident: words[header::RESIDENT..]
                 .as_chunks()

@@ -7,15 +7,17 @@ mod events;
 mod launcher;
 mod measure;
 mod reading;
+mod runtimes;
 mod servers;
 mod stacks;
-#[expect(dead_code, reason = "the tests use the rest")]
+#[expect(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/suite/support/mod.rs"]
 mod support;
 
 const PARTS: &[(&str, fn())] = &[
     ("malloc", allocation::malloc_and_free),
     ("programs", allocation::real_programs),
+    ("runtimes", runtimes::runtimes),
     ("stacks", stacks::walks),
     ("events", events::events),
     ("crate", events::rest_of_crate),

@@ -13,7 +13,7 @@ fn a_step_of_the_handler_that_faults_or_hangs_costs_only_its_own_section() {
     let program = scene.build("deaths.c", &[]);
     let sections = ["Registers:", "`balance >= 0' failed", "Limits: ", "3 threads: idle"];
     let mut lost = Vec::new();
-    for step in 0..6 {
+    for step in 0..7 {
         for (how, options) in ["fault", "hang"].into_iter().zip(LAUNCHES) {
             let mut launcher = scene.launcher(options);
             let run = scene

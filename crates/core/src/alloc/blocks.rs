@@ -26,6 +26,14 @@ fn adjust_filter(address: u64, change: i8) {
         .fetch_update(Relaxed, Relaxed, |count| count.checked_add_signed(change).filter(|_| count != u8::MAX));
 }
 
+/// Has freeing the block at `new` take the slow path, and no longer that at `old`. Either may be 0.
+pub fn watch_free(old: usize, new: usize) {
+    [(old, -1), (new, 1)]
+        .into_iter()
+        .filter(|&(address, _)| address != 0)
+        .for_each(|(address, change)| adjust_filter(address as u64, change));
+}
+
 /// The program's own handing-over of a block orders this after the `put` of it.
 #[inline(always)]
 pub fn may_be_sampled(address: u64) -> bool {

@@ -13,6 +13,7 @@ mod throttle;
 pub use allocator::{Allocator, is_beside_preload, mute_preload_with, with_preload_muted};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+pub(crate) use blocks::watch_free;
 pub(crate) use rows::{OtherRows, publish_inherited};
 pub(crate) use sampler::Sampler;
 use tailcone_box::layout::header;
@@ -130,6 +131,33 @@ fn allocate_over_budget(
     block
 }
 
+/// Whether a request for `size` bytes in place of `old`, which may be null, needs no closer look. It is then counted.
+#[inline(always)]
+pub(crate) fn passes(old: *mut u8, size: usize) -> bool {
+    !blocks::may_be_sampled(old.addr() as u64)
+        && (arch::spend_budget(size) || {
+            Thread::current().sampler.refund(size as u64);
+            false
+        })
+}
+
+/// Counts `bytes` that are never seen to be freed, and gives their weight if they are to be recorded.
+#[inline]
+pub(crate) fn spend(bytes: usize) -> Option<u64> {
+    (!passes(core::ptr::null_mut(), bytes)).then_some(())?;
+    tuning::poll();
+    Thread::current().sampler.spend(bytes as u64)
+}
+
+/// Records such a sample, in which `size` bytes were asked for.
+#[inline(never)]
+pub(crate) fn sample_untracked(size: usize, weight: u64) {
+    Floor::here(|floor| {
+        let config = Config { tracks_live_memory: false, ..*Config::get()? };
+        record(&config, floor, EntryPoint::Managed, size as u64, Some(throttle::admit(&config, floor, weight)?))
+    });
+}
+
 /// Runs `deallocator`, which frees `block`.
 #[inline(always)]
 pub fn free(block: *mut u8, deallocator: impl FnOnce()) {
@@ -139,6 +167,7 @@ pub fn free(block: *mut u8, deallocator: impl FnOnce()) {
 #[cold]
 #[inline(never)]
 fn free_sampled(block: *mut u8, deallocator: impl FnOnce()) {
+    crate::crash::released(block.addr(), 1);
     // Forgotten first: once it is freed, another thread may be given the address and sample it.
     if let Some(sample) = blocks::take(block.addr() as u64) {
         sample.release();
@@ -166,6 +195,7 @@ fn resize_sampled(
     alignment: usize,
     allocator: impl FnOnce() -> *mut u8,
 ) -> *mut u8 {
+    crate::crash::released(block.addr(), 1);
     // The old sample stays in its row while the allocator copies, since that is when an OOM kill would come.
     let old = blocks::take(block.addr() as u64);
     allocate(Request { entry_point, size, alignment }, || {
@@ -216,6 +246,15 @@ fn record_failure(floor: Floor, size: usize, entry_point: EntryPoint, alignment:
 #[inline]
 pub fn mute(is_muted: bool) {
     Thread::current().sampler.mute(is_muted);
+}
+
+/// Runs an allocator whose blocks the caller counts itself, unseen by this recorder and by a preloaded one.
+#[inline(always)]
+pub(crate) fn unseen<T>(allocator: impl FnOnce() -> T) -> T {
+    mute(true);
+    let outcome = with_preload_muted(allocator);
+    mute(false);
+    outcome
 }
 
 pub(crate) fn is_muted() -> bool {

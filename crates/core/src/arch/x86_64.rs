@@ -316,13 +316,25 @@ impl<'a> BrokenCall<'a> {
     }
 }
 
-/// The entry for `pthread_create` in this module's global offset table.
-#[inline(always)]
-pub fn pthread_create_slot() -> *mut *mut core::ffi::c_void {
-    let slot;
-    // SAFETY: it only computes an address.
-    unsafe {
-        asm!("lea {}, [rip + pthread_create@GOTPCREL]", out(reg) slot, options(pure, nomem, nostack, preserves_flags))
-    };
-    slot
+/// The relocations that put a function's address in a global offset table: `R_X86_64_GLOB_DAT` and `R_X86_64_JUMP_SLOT`.
+pub const IMPORT_RELOCATIONS: [u32; 2] = [6, 7];
+
+/// `AUDIT_ARCH_X86_64`, as a seccomp filter sees it.
+pub const AUDIT_ARCH: u32 = 0xc000_003e;
+
+/// Stands for `syscall`. It jumps, since calls such as `clone` must find no frame of ours in their way.
+#[unsafe(naked)]
+pub unsafe extern "C" fn sifting_syscall() {
+    core::arch::naked_asm!(
+        ".cfi_startproc",
+        "cmp edi, {seccomp}", "je {watched}@PLT",
+        "cmp edi, {prctl}", "je {watched}@PLT",
+        "mov r11, qword ptr [rip + {import}@GOTPCREL]",
+        "jmp qword ptr [r11]",
+        ".cfi_endproc",
+        seccomp = const libc::SYS_seccomp,
+        prctl = const libc::SYS_prctl,
+        watched = sym crate::sandbox::watched_syscall,
+        import = sym crate::sandbox::SYSCALL,
+    )
 }

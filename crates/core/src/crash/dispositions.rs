@@ -10,7 +10,7 @@ use core::mem::zeroed;
 use core::ptr::null_mut;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use libc::{SA_ONSTACK, SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGABRT, SIGSEGV, siginfo_t};
+use libc::{SA_ONSTACK, SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGABRT, SIGBUS, SIGSEGV, siginfo_t};
 
 use super::{evidence, handler, signal_stack};
 use crate::private::Once;
@@ -18,7 +18,7 @@ use crate::recorder::RECORDER;
 use crate::thread::Thread;
 
 pub(super) const SIGNALS: [c_int; 7] =
-    [SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP, libc::SIGSYS, SIGABRT];
+    [SIGSEGV, SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP, libc::SIGSYS, SIGABRT];
 
 type Sigaction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
 
@@ -80,6 +80,14 @@ pub fn install(sigaction: Sigaction, sight: Sight) {
     }
 }
 
+/// Gives the program its own dispositions, for good.
+pub fn uninstall() {
+    SIGNALS
+        .into_iter()
+        .for_each(|signal| hidden_action(signal).iter().for_each(|theirs| set_real_action(signal, theirs)));
+    SETUP.withdraw();
+}
+
 /// Whether [`install`] has been called.
 pub fn is_installed() -> bool {
     SETUP.get().is_some()
@@ -92,16 +100,19 @@ pub fn hidden_action(signal: c_int) -> Option<libc::sigaction> {
 }
 
 /// The kernel restores the default unseen for a one-shot handler, and `abort` does after any handler that returns. A
-/// handler on a cramped stack has to be given a larger one.
+/// handler on a cramped stack has to be given a larger one. A bus error may be the recorder's own.
 fn needs_watching(signal: c_int, flags: c_int) -> bool {
     flags & SA_RESETHAND != 0
         || signal == SIGABRT
+        || signal == SIGBUS
         || signal == SIGSEGV && flags & SA_ONSTACK != 0 && HAS_CRAMPED_STACK.load(Relaxed)
 }
 
-/// The program has given a thread a signal stack of this size.
-pub fn signal_stack_changed(bytes: usize) {
-    if bytes < signal_stack::CRAMPED_BYTES && !HAS_CRAMPED_STACK.swap(true, Relaxed) {
+/// The program has set or removed the calling thread's signal stack.
+pub fn signal_stack_changed(new: &libc::stack_t) {
+    let new = Some(new).filter(|new| new.ss_flags & libc::SS_DISABLE == 0);
+    Thread::current().signal_stack.note_programs(new);
+    if new.is_some_and(|new| new.ss_size < signal_stack::CRAMPED_BYTES) && !HAS_CRAMPED_STACK.swap(true, Relaxed) {
         disposition_changed(SIGSEGV);
     }
 }
@@ -136,6 +147,9 @@ extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context: *mut c_voi
     let Some(slot) = displaced(signal) else { return };
     // SAFETY: see `Displaced`. The arguments are the kernel's, and the program's handler takes what its flags say.
     unsafe {
+        if signal == SIGBUS && (*info).si_code > 0 && is_box_cut_at((*info).si_addr().addr()) {
+            return;
+        }
         let (handler, flags) = ((*slot).sa_sigaction, (*slot).sa_flags);
         if handler == SIG_DFL {
             // A handler that was installed after ours may pass on all that it gets, as it would not to the default.
@@ -160,6 +174,13 @@ extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context: *mut c_voi
         }
         after_handler(signal, info, context);
     }
+}
+
+/// Mends the box if so. Another thread may have done that already.
+#[inline(never)]
+fn is_box_cut_at(address: usize) -> bool {
+    let is_readable = |word| crate::arch::is_readable(word as u64);
+    RECORDER.region.holds(address) && (RECORDER.region.survive_truncation(is_readable) || is_readable(address & !7))
 }
 
 #[inline(never)]

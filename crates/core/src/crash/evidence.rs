@@ -2,7 +2,7 @@
 
 use core::ffi::{CStr, c_char, c_int, c_void};
 use core::fmt::Arguments;
-use core::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::Relaxed};
 
 use libc::siginfo_t;
 use rustix::fs::{self, Mode, OFlags};
@@ -15,7 +15,7 @@ use crate::log::{Lossy, Text};
 use crate::process::look_up;
 use crate::recorder::{Recorder, own_pid};
 use crate::thread::Thread;
-use crate::{clock, stack};
+use crate::{clock, stack, vm};
 
 /// Deep enough to show what lies under most recursion that is not endless.
 const CRASH_FRAMES: usize = 1024;
@@ -28,6 +28,9 @@ static EXCEPTION_TYPE: AtomicPtr<c_void> = AtomicPtr::new(core::ptr::null_mut())
 static ABORT: AtomicPtr<c_void> = AtomicPtr::new(core::ptr::null_mut());
 /// The address of the fault, plus one, or 0 if the signal had none.
 static FAULT_ADDRESS: AtomicU64 = AtomicU64::new(0);
+
+/// Whether the stack to show is that of an earlier signal, which the program was handling.
+static WAS_HANDLED: AtomicBool = AtomicBool::new(false);
 
 pub struct Signal<'a> {
     pub number: c_int,
@@ -62,6 +65,7 @@ pub fn record_stack(
     mut at: Interrupted,
     frames: usize,
     role: StackRole,
+    managed: Option<vm::Request>,
     look: impl FnOnce(&Interrupted) -> bool,
 ) -> Option<Interrupted> {
     let (recorder, now) = (Recorder::open()?, clock::ticks());
@@ -77,6 +81,9 @@ pub fn record_stack(
     if let Some(earlier) = earlier.filter(look) {
         at = earlier;
         len = stack::capture_interrupted(&at, out).0;
+    }
+    if let Some(request) = managed {
+        len = request.write_stack(out, &|out| stack::capture_interrupted(&at, out).0);
     }
     turn.publish(kind::STACK, role as u32, 2 + len);
     Some(at)
@@ -120,11 +127,12 @@ pub fn fault_and_stack(&Signal { number, info, context }: &Signal) {
         |earlier: &Interrupted| is_own_doing && (earlier.trap_signals.contains(&number) || is_overflow(earlier));
     let here = Interrupted::of(context);
     let pc = here.pc;
-    let at =
-        record_stack(here, CRASH_FRAMES, StackRole::Crashing, is_the_cause).unwrap_or_else(|| Interrupted::of(context));
+    let at = record_stack(here, CRASH_FRAMES, StackRole::Crashing, None, is_the_cause)
+        .unwrap_or_else(|| Interrupted::of(context));
     // If the signal was blocked in that handler, it comes only when the thread is back at the fault.
     let is_handled = at.pc != pc || is_the_cause(&at) && !at.is_in_system_call();
     let is_fault = is_handled || code > 0;
+    WAS_HANDLED.store(at.pc != pc, Relaxed);
     let has_address =
         is_fault && code != libc::SI_KERNEL && number != libc::SIGSYS && at.trap_signals.contains(&libc::SIGSEGV);
     let (code, value) = match is_handled {
@@ -142,6 +150,15 @@ pub fn fault_and_stack(&Signal { number, info, context }: &Signal) {
     {
         fill(turn.room, 1, core::iter::once(now).chain(fault.to_words()));
         turn.publish(kind::FAULT, number as u32, 2 + Fault::WORDS);
+    }
+}
+
+/// Records the stack again with a runtime's frames. If reading those goes wrong, the first stack stands.
+pub fn managed_stack(signal: &Signal) {
+    if let Some(request) = Thread::current().managed.crash_request() {
+        record_stack(Interrupted::of(signal.context), CRASH_FRAMES, StackRole::Crashing, Some(request), |_| {
+            WAS_HANDLED.load(Relaxed)
+        });
     }
 }
 

@@ -24,7 +24,7 @@ use crate::{describe, helper, process};
 
 type Step = fn(&Signal);
 
-const STEPS: [(&str, Step); 6] = [
+const STEPS: [(&str, Step); 7] = [
     ("the signal and the stack", evidence::fault_and_stack),
     ("the abort message", evidence::abort_message),
     ("the exception's type", evidence::exception_type),
@@ -33,6 +33,7 @@ const STEPS: [(&str, Step); 6] = [
         describe::limits();
         describe::present_state();
     }),
+    ("the managed frames", evidence::managed_stack),
     ("the other threads", |_| threads::collect()),
 ];
 const STEP_NANOS: u64 = 500_000_000;

@@ -7,8 +7,9 @@ mod signal_stack;
 mod threads;
 
 pub use dispositions::{Sight, disposition_changed, hidden_action, install, is_installed, signal_stack_changed};
-pub use signal_stack::is_own_signal_stack;
+pub use signal_stack::{disguise_signal_stack, released};
 pub(crate) use {
+    dispositions::uninstall,
     evidence::record_stack,
     signal_stack::{SignalStack, call_on_own},
 };

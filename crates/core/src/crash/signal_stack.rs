@@ -15,6 +15,7 @@ use crate::arch::{self, Interrupted, PAGE_BYTES, SignalContext, system_call};
 use crate::private::List;
 use crate::recorder::{ARENA, RECORDER};
 use crate::thread::Thread;
+use crate::{alloc, stack};
 
 /// The program's own handlers may come to run on it, so it is roomy. Pages that are never used cost nothing.
 const BYTES: usize = 256 << 10;
@@ -27,8 +28,16 @@ pub const CRAMPED_BYTES: usize = 32 << 10;
 static SPARE: List = List::new();
 static MADE: AtomicUsize = AtomicUsize::new(0);
 
-/// The stack that a thread has been given, as two words in the arena: a link, and its address.
-pub struct SignalStack(Cell<Option<NonZeroU32>>);
+/// With this much room for the kernel's frame and the start of a handler, unless the kernel asks for more.
+const MIN_BYTES: usize = 4096;
+
+/// A thread's signal stacks.
+pub struct SignalStack {
+    /// The one that it has been given, as two words in the arena: a link, and its address.
+    given: Cell<Option<NonZeroU32>>,
+    /// The start and size of the one that the program has set, or zeros.
+    programs: Cell<(usize, usize)>,
+}
 
 fn swap(new: Option<&stack_t>) -> Option<stack_t> {
     let mut old = stack_t { ss_sp: null_mut(), ss_flags: 0, ss_size: 0 };
@@ -64,11 +73,11 @@ fn make() -> Option<NonZeroU32> {
 
 impl SignalStack {
     fn start(&self) -> Option<*mut c_void> {
-        Some(core::ptr::with_exposed_provenance_mut(ARENA.words(self.0.get()?)?.get(1)?.load(Relaxed) as usize))
+        Some(core::ptr::with_exposed_provenance_mut(ARENA.words(self.given.get()?)?.get(1)?.load(Relaxed) as usize))
     }
 
     fn obtain(&self) -> Option<stack_t> {
-        self.0.set(self.0.get().or_else(|| SPARE.pop(&ARENA)).or_else(make));
+        self.given.set(self.given.get().or_else(|| SPARE.pop(&ARENA)).or_else(make));
         Some(stack_t { ss_sp: self.start()?, ss_flags: 0, ss_size: BYTES })
     }
 
@@ -78,20 +87,51 @@ impl SignalStack {
         swap(Some(&self.obtain()?)).map(drop)
     }
 
+    fn stand_in(&self) -> Option<()> {
+        (super::is_installed() && RECORDER.is_callers()).then(|| swap(Some(&self.obtain()?)).map(drop))?
+    }
+
+    /// A program may get away with a stack that is too small or gone, as long as no signal comes. Samples do come, so ours
+    /// stands in for one that is too small, that is a local variable, or that is [`released`].
+    pub fn note_programs(&self, new: Option<&stack_t>) {
+        let (start, bytes) = new.map_or((0, 0), |new| (new.ss_sp.expose_provenance(), new.ss_size));
+        alloc::watch_free(self.programs.replace((start, bytes)).0, start);
+        // SAFETY: it only reads the auxiliary vector.
+        let needed = || MIN_BYTES.max(unsafe { libc::getauxval(libc::AT_MINSIGSTKSZ) } as usize);
+        if start != 0 && super::is_installed() && (bytes < needed() || stack::is_on_own_stack(start as u64)) {
+            self.stand_in();
+        }
+    }
+
     /// Takes it back from a thread that is ending.
     pub fn give_back(&self) -> Option<()> {
+        self.note_programs(None);
         if swap(None)?.ss_sp == self.start()? {
             swap(Some(&stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 }))?;
         }
         // A sanitizer unmaps whatever signal stack it finds.
         let is_mapped = arch::is_readable(self.start()?.addr() as u64 + BYTES as u64 - 8);
-        self.0.take().filter(|_| is_mapped).map(|node| SPARE.push(&ARENA, node))
+        self.given.take().filter(|_| is_mapped).map(|node| SPARE.push(&ARENA, node))
     }
 }
 
-/// Whether the calling thread was given the signal stack that starts here.
-pub fn is_own_signal_stack(start: *mut c_void) -> bool {
-    Thread::current().signal_stack.start() == Some(start)
+/// Turns the calling thread's real signal stack into the one that the program takes it to have.
+pub fn disguise_signal_stack(real: &mut stack_t) {
+    let own = &Thread::current().signal_stack;
+    if own.start() == Some(real.ss_sp) {
+        let (start, ss_size) = own.programs.get();
+        let ss_flags = if start == 0 { libc::SS_DISABLE } else { real.ss_flags };
+        *real = stack_t { ss_sp: core::ptr::with_exposed_provenance_mut(start), ss_flags, ss_size };
+    }
+}
+
+/// The calling thread is about to free or unmap this memory.
+pub fn released(start: usize, bytes: usize) {
+    let own = &Thread::current().signal_stack;
+    let (programs, _) = own.programs.get();
+    if programs != 0 && programs.wrapping_sub(start) < bytes {
+        own.stand_in();
+    }
 }
 
 fn holds(stack: &stack_t, address: usize) -> bool {

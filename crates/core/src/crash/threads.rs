@@ -69,7 +69,7 @@ pub fn collect() {
 /// The signal handler of another thread, whether it was asked or has crashed too.
 pub fn answer(context: &SignalContext) -> ! {
     extern "C" fn with_room(context: &SignalContext) -> ! {
-        record_stack(Interrupted::of(context), stack_words(), StackRole::Bystander, |_| false);
+        record_stack(Interrupted::of(context), stack_words(), StackRole::Bystander, None, |_| false);
         ANSWERS.fetch_add(1, SeqCst);
         park()
     }

@@ -120,6 +120,12 @@ pub fn stop() {
     }
 }
 
+/// Deletes every thread's timer.
+pub fn stop_all() {
+    let entries = RECORDER.timers.slots.iter().filter(|slot| slot.load(Relaxed) != 0).map(|slot| slot.swap(0, Relaxed));
+    entries.filter(|&entry| entry != 0).for_each(|entry| delete(entry as u32));
+}
+
 /// Gives every timer the period that is in force.
 pub fn retune() {
     let entries = RECORDER.timers.slots.iter().map(|slot| slot.load(SeqCst));

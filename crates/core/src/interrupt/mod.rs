@@ -3,7 +3,7 @@
 //!
 //! It is the signal that glibc keeps for `pthread_cancel`. A program can neither block it, wait for it nor handle it, and
 //! keeps every other signal for itself. If glibc puts its own handler in place, that ignores ours; and a signal of
-//! glibc's that comes here is handed back together with the disposition. The next thread to start or end takes it again.
+//! glibc's that comes here is handed back together with the disposition. It is taken again after `pthread_cancel`, and whenever a thread starts or ends.
 
 mod asking;
 mod cpu;
@@ -12,7 +12,7 @@ use core::ffi::c_int;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU64};
 
-pub use asking::ask;
+pub use asking::{ask, is_safe_to_ask};
 pub use cpu::greet;
 pub(crate) use cpu::{ThreadTimer, Timers, retune};
 use libc::siginfo_t;
@@ -50,12 +50,24 @@ pub fn install() {
     }
 }
 
-/// Gives the signal up for good, because the program is changing its disposition behind glibc's back.
+/// Gives the signal up for good, as when the program changes its disposition behind glibc's back.
 pub fn uninstall() {
-    if RECORDER.is_callers() && IS_INSTALLED.swap(false, Relaxed) {
-        retune();
+    if is_installed() && RECORDER.is_callers() && IS_INSTALLED.swap(false, Relaxed) {
+        cpu::stop_all();
         RECORDER.region.header().into_iter().for_each(|page| page[header::ANSWERS].store(0, Relaxed));
+        Some(displaced()).filter(|theirs| theirs[0] > libc::SIG_IGN as u64).map(|theirs| swap_action(Some(&theirs)));
     }
+}
+
+/// Takes the signal again, as after `pthread_cancel`, which may have put glibc's handler in place.
+pub fn reclaim() {
+    if is_installed() {
+        take_signal();
+    }
+}
+
+fn displaced() -> KernelAction {
+    DISPLACED.each_ref().map(|word| word.load(Relaxed))
 }
 
 fn is_installed() -> bool {
@@ -76,15 +88,17 @@ pub(crate) fn thread_starts() {
 
 pub(crate) fn thread_ends() {
     cpu::stop();
-    if is_installed() {
-        take_signal();
-    }
+    reclaim();
 }
 
 fn swap_action(new: Option<&KernelAction>) -> KernelAction {
+    swap_action_of(SIGNAL, new)
+}
+
+fn swap_action_of(signal: c_int, new: Option<&KernelAction>) -> KernelAction {
     let (mut old, new) = (KernelAction::default(), new.map_or(core::ptr::null(), core::ptr::from_ref));
     // SAFETY: both are the kernel's structure, and the new one is ours or was the kernel's own.
-    unsafe { system_call(libc::SYS_rt_sigaction, [SIGNAL as u64, new as u64, (&raw mut old) as u64, 8, 0]) };
+    unsafe { system_call(libc::SYS_rt_sigaction, [signal as u64, new as u64, (&raw mut old) as u64, 8, 0]) };
     old
 }
 
@@ -104,6 +118,8 @@ extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut SignalCont
     extern "C" fn with_room(&(info, context): &(&TimerInfo, *mut SignalContext)) {
         // SAFETY: it is the kernel's, for the handler that this is a part of.
         let context = unsafe { &mut *context };
+        // A fault here would be fatal, since every signal is blocked.
+        RECORDER.region.survive_truncation(|word| arch::is_readable(word as u64));
         if info.timer == asking::NO_TIMER { asking::answer(info.value, context) } else { cpu::sample(info, context) }
     }
     // SAFETY: it is the kernel's, and its fields are plain numbers whatever the signal.
@@ -117,7 +133,7 @@ extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut SignalCont
 
 #[cold]
 fn hand_back(info: &TimerInfo) {
-    let theirs = DISPLACED.each_ref().map(|word| word.load(Relaxed));
+    let theirs = displaced();
     if theirs[0] != libc::SIG_IGN as u64 {
         swap_action(Some(&theirs));
         send(own_pid(), rustix::thread::gettid().as_raw_nonzero().get() as u32, info);

@@ -27,6 +27,11 @@ impl<T> Once<T> {
         (self.state.load(Acquire) == FULL).then(|| unsafe { (*self.value.get()).assume_init_ref() })
     }
 
+    /// Makes it absent for good. References to it stay valid.
+    pub fn withdraw(&self) {
+        self.state.store(FILLING, Release);
+    }
+
     /// Stores the value, unless another call came first.
     pub fn set(&self, value: T) -> Option<&T> {
         self.state.compare_exchange(EMPTY, FILLING, Acquire, Acquire).ok()?;

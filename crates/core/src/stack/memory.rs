@@ -45,6 +45,11 @@ impl OwnStack {
     }
 }
 
+/// Whether an address lies on the stack that the calling thread was born with.
+pub fn is_on_own_stack(address: u64) -> bool {
+    StackMemory::around(address).read_if_known(address).is_some()
+}
+
 fn page_of(address: u64) -> u64 {
     address & !(PAGE_BYTES - 1)
 }

@@ -17,7 +17,7 @@ use core::sync::atomic::Ordering::Relaxed;
 pub use crate::arch::is_readable;
 pub(crate) use image::executable_path;
 pub use image::{is_in_executable, module_path, module_range, prepare};
-pub(crate) use memory::OwnStack;
+pub(crate) use memory::{OwnStack, is_on_own_stack};
 pub use modules::hide_module_of;
 pub use modules::survey_modules;
 pub(crate) use modules::{can_walk, publish_modules};
@@ -25,6 +25,8 @@ use tailcone_box::record::Frame;
 use tailcone_box::write::Word;
 
 use crate::arch::{self, FRAME_POINTER, Interrupted, RETURN_ADDRESS, STACK_POINTER};
+use crate::thread::Thread;
+use crate::vm;
 use image::Image;
 use interpret::{FrameKind, Registers, Stop};
 use memory::StackMemory;
@@ -61,14 +63,18 @@ impl Floor {
 
     /// How far it is below the top of its thread's stack: the same on every thread that got there by the same calls.
     pub fn depth(self) -> u64 {
-        crate::thread::Thread::current().stack.depth_of(self.0)
+        Thread::current().stack.depth_of(self.0)
     }
 }
 
 #[inline(always)]
 pub(crate) fn capture_above(floor: Floor, out: &[Word]) -> usize {
     crate::counters::STACK_WALKS.add();
-    walk(&arch::registers_here(), floor, out).0
+    let here = arch::registers_here();
+    match Thread::current().managed.take_request() {
+        None => walk(&here, floor, out).0,
+        Some(request) => request.write_stack(out, &|out| walk(&here, floor, out).0),
+    }
 }
 
 /// Writes the stack that a signal interrupted, as [`capture`] does. Also gives the context of the signal that that
@@ -153,6 +159,8 @@ fn walk(start: &[(gimli::Register, u64); 8], Floor(floor): Floor, out: &[Word]) 
     match out.get(output.len).filter(|_| stop != Stop::Outermost) {
         Some(mark) => {
             mark.store(Frame::CUT.0, Relaxed);
+            // Code that is in no module has no unwind table, so it can only be the last frame.
+            output.len.checked_sub(1).and_then(|last| out.get(last)).map(vm::name_if_compiled);
             (output.len + 1, output.signal_context)
         }
         None => (output.len, output.signal_context),

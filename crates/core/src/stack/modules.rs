@@ -3,7 +3,7 @@
 
 use core::ffi::{c_int, c_void};
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 use rustix::io::{self, Errno};
 use tailcone_box::record::{Frame, Identity, ModuleRole, kind};
@@ -42,6 +42,8 @@ pub struct Module {
     path: &'static [u8],
     /// Whether the log last said that it is loaded.
     is_loaded: AtomicBool,
+    /// 0 unless it is the build that was last loaded from its path. Then, one more than the times that that has changed.
+    version: AtomicU32,
 }
 
 impl Module {
@@ -78,6 +80,7 @@ impl Module {
             identity: image.identity(),
             path: path.unwrap_or_default(),
             is_loaded: AtomicBool::new(false),
+            version: AtomicU32::new(0),
         };
         // The box must know the module before any thread can put its number in a stack.
         module.publish();
@@ -96,8 +99,23 @@ impl Module {
             let (log, verb) =
                 if is_loaded { (&log::LIBRARIES_LOADED, "Loaded") } else { (&log::LIBRARIES_UNLOADED, "Unloaded") };
             log!(log, "{verb} {} at {:#x}", log::Lossy(self.path), self.start);
+            if is_loaded {
+                self.note_if_rebuilt();
+            }
         }
         self
+    }
+
+    /// A library that comes back as another build has been redefined.
+    fn note_if_rebuilt(&self) {
+        let namesakes = Self::all().filter(|other| other.path == self.path);
+        let last =
+            namesakes.map(|other| (other.version.swap(0, Relaxed), other.identity)).find(|&(version, _)| version != 0);
+        let (version, identity) = last.unwrap_or((1, self.identity));
+        self.version.store(version + u32::from(identity != self.identity), Relaxed);
+        if identity != self.identity {
+            crate::vm::class_redefined(&crate::vm::Native, log::Text::<512>::lossy(self.path).as_str(), version);
+        }
     }
 
     fn is_at(&self, address: u64) -> bool {

@@ -5,13 +5,14 @@ use std::io::Write;
 use tailcone_box::built_in::BuiltIn;
 use tailcone_box::read::{Fields, Record};
 use tailcone_box::record::{EntryPoint, kind};
-use tailcone_jfr::write::{Constant, Datum};
+use tailcone_jfr::write::{Constant, Datum, FrameKind};
 use typed_arena::Arena;
 
 use super::{BoxState, Decoder, MISSING_LONG};
 use crate::Result;
 use crate::built_in_types::{Column, THREAD_STATE, describe};
-use crate::stacks::object_class;
+use crate::stacks::{method, object_class};
+use crate::symbols::Function;
 
 /// A thread cannot owe more samples than this after one system call, but a damaged box could say so.
 const MAX_SAMPLES_AT_ONCE: u64 = 10_000;
@@ -50,7 +51,7 @@ impl<W: Write> Decoder<'_, '_, W> {
 
     /// Each of these gives `None` for a record that is too short.
     fn write_by_table(&mut self, built_in: BuiltIn, origin: Origin, mut fields: Fields) -> Option<Result<()>> {
-        let (columns, texts) = (describe(built_in).fields, Arena::new());
+        let (columns, texts, structs) = (describe(built_in).fields, Arena::new(), Arena::new());
         let mut values = Vec::with_capacity(columns.len());
         for &(.., column) in columns {
             values.push(match column {
@@ -59,13 +60,26 @@ impl<W: Write> Decoder<'_, '_, W> {
                 Column::Stack => Ok(Datum::Null),
                 Column::Thread => self.thread_by_id(origin.state?, fields.word()?),
                 Column::Flag => Ok(Datum::Bool(fields.word()? != 0)),
-                Column::Int | Column::Long | Column::Bytes | Column::Address | Column::Nanoseconds => {
+                Column::Ticks => Ok(Datum::Int(self.survey.timeline.duration(fields.word()?))),
+                Column::Short | Column::Int | Column::Long | Column::Bytes | Column::Address | Column::Nanoseconds => {
                     Ok(Datum::Int(fields.word()? as i64))
                 }
                 Column::Share => Ok(Datum::Float(f64::from_bits(fields.word()?))),
                 Column::Text => Ok(Datum::Str(&*texts.alloc(fields.text()?))),
                 Column::Class => object_class(&mut self.writer, &fields.str()?).map(Datum::Ref),
-                Column::Word(kind) => self.writer.word(kind, &fields.str()?).map(Datum::Ref),
+                Column::Loader => self.writer.class_loader(&fields.str()?).map(Datum::Ref),
+                Column::Method => {
+                    method(&mut self.writer, &Function::managed(&fields.str()?, &fields.str()?, FrameKind::JitCompiled))
+                        .map(Datum::Ref)
+                }
+                Column::Space => {
+                    Ok(Datum::List(&*structs.alloc([0, 0, fields.word()? as i64, 0, i64::MIN].map(Datum::Int))))
+                }
+                Column::Word(kind) => Some(fields.str()?)
+                    .filter(|word| !word.is_empty())
+                    .map(|word| self.writer.word(kind, &word))
+                    .transpose()
+                    .map(Into::into),
             });
         }
         if let Some((index, state)) = columns.iter().position(|field| field.2 == Column::Stack).zip(origin.state) {

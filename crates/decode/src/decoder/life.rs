@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use tailcone_box::read::Header;
-use tailcone_box::record::{Ending, ModuleRole};
+use tailcone_box::record::{Ending, ModuleRole, STOPPED};
 use tailcone_jfr::write::{Constant, Datum};
 
 use super::{BoxState, Decoder, MISSING_LONG};
@@ -233,6 +233,15 @@ impl<W: Write> Decoder<'_, '_, W> {
                 notices.entry(text).or_insert(state.facts.header.pid);
             }
         }
+        for BoxFacts { properties, program, header, .. } in boxes.iter().map(|state| state.facts) {
+            let notice = |reason| {
+                format!(
+                    "{} stopped recording when {reason}: its later events, allocations and children are missing",
+                    program.name
+                )
+            };
+            notices.extend(properties.get(STOPPED).map(|reason| (notice(reason), header.pid)));
+        }
         for binary in &self.stacks.unnamed_waits {
             notices.insert(
                 format!("waits for Rust's locks in {binary} are left out: with no symbols, they look like idle waits"),
@@ -240,7 +249,7 @@ impl<W: Write> Decoder<'_, '_, W> {
             );
         }
         notices.extend(self.custom_types.notices.iter().map(|text| (text.clone(), 0)));
-        for path in self.stacks.symbolizer.lost_binaries() {
+        for path in self.stacks.resolver.symbolizer.lost_binaries() {
             notices.insert(
                 format!(
                     "frames in {} show only offsets: the build that ran was deleted, replaced or unreadable",
@@ -269,7 +278,7 @@ impl<W: Write> Decoder<'_, '_, W> {
     fn unseen_allocations(&mut self, facts: &BoxFacts) -> Option<String> {
         let executable = facts.modules.iter().find(|module| module.role == ModuleRole::Executable)?;
         let name = &facts.program.name;
-        if let Some(allocator) = self.stacks.symbolizer.own_allocator(executable) {
+        if let Some(allocator) = self.stacks.resolver.symbolizer.own_allocator(executable) {
             return Some(format!(
                 "{name} has {allocator} built in: its blocks are not sampled, and show at most as mappings"
             ));
@@ -284,7 +293,7 @@ impl<W: Write> Decoder<'_, '_, W> {
             .filter(|_| find(|name| name.starts_with(CXX_LIBRARY.as_bytes())).is_none())?
             .path
             .display();
-        self.stacks.symbolizer.calls_operator_new(executable).then(|| {
+        self.stacks.resolver.symbolizer.calls_operator_new(executable).then(|| {
             format!("C++ new in {name} goes straight to {allocator} and is not sampled; start tailcone with that library in LD_PRELOAD")
         })
     }

@@ -21,9 +21,10 @@ use tailcone_jfr::write::{Constant, Datum, Writer};
 
 use crate::custom_types::{CustomTypes, Layout};
 use crate::event_types::EventTypes;
+use crate::frames::ModuleMap;
 use crate::lanes::Lanes;
 use crate::processes::{BoxFacts, Process, Survey};
-use crate::stacks::{ModuleMap, Stacks};
+use crate::stacks::Stacks;
 use crate::threads::{Home, Threads};
 use crate::{Evidence, Follower, Result};
 use crash::LastMoments;
@@ -58,7 +59,7 @@ struct BoxState<'a> {
     main_thread: Constant,
     /// By number.
     layouts: HashMap<u32, Layout>,
-    modules: ModuleMap,
+    modules: ModuleMap<'a>,
     writes_allocation_samples: bool,
     /// The latest that its program is known to have run.
     last_ticks: u64,
@@ -158,7 +159,7 @@ impl<'a, 's, W: Write> Decoder<'a, 's, W> {
                 .iter()
                 .filter_map(|(&number, declared)| Some((number, self.custom_types.layout(declared)?)))
                 .collect(),
-            modules: self.stacks.map_modules(&facts.modules),
+            modules: self.stacks.resolver.map_modules(facts),
 
             writes_allocation_samples: Settings(&facts.program.settings).flag(event::ALLOCATION_SAMPLE, "enabled"),
             last_ticks: facts.header.birth.ticks,

@@ -3,6 +3,10 @@
 use std::rc::Rc;
 
 use cpp_demangle::DemangleOptions;
+use tailcone_jfr::write::FrameKind;
+
+const BUILT_IN: &str = "(built in)";
+const BOEHM: &str = "libgc.so";
 
 /// The namespaces of the standard libraries.
 const RUNTIME_PATHS: &[&str] = &[
@@ -36,6 +40,8 @@ const RUNTIME_BINARIES: &[&str] = &[
     "libgcc_s.so",
     "libm.so",
     "libstd-",
+    BOEHM,
+    BUILT_IN,
 ];
 
 /// What lies between a language's way of asking for memory and `malloc`.
@@ -55,9 +61,15 @@ const ALLOCATOR_FILES: &[&str] =
 
 /// What lies between a program's call of the recorder and the taking of its stack.
 const RECORDER_PATHS: &[&str] =
-    &["tailcone::", "tailcone_core::", "tracing::", "tracing_core::", "tracing_subscriber::"];
-const RECORDER_FILES: &[&str] =
-    &["/tailcone-core-", "/core/src/event/mod.rs", "/core/src/alloc/allocator.rs", "/core/src/locks.rs", "/tailcone.h"];
+    &["tailcone::", "tailcone_core::", "tailcone_lua::", "tracing::", "tracing_core::", "tracing_subscriber::"];
+const RECORDER_FILES: &[&str] = &[
+    "/tailcone-core-",
+    "/core/src/event/mod.rs",
+    "/core/src/alloc/allocator.rs",
+    "/core/src/locks.rs",
+    "/core/src/vm/",
+    "/tailcone.h",
+];
 const PANIC_PATHS: &[&str] =
     &["std::panicking::", "core::panicking::", "__rustc::rust_begin_unwind", "std::sys::backtrace::__rust_end_short"];
 
@@ -73,11 +85,24 @@ pub struct Function {
     pub offset: u32,
     pub file: Option<String>,
     pub line: Option<u32>,
+    /// How it ran, if it is a runtime's and not native.
+    pub managed: Option<FrameKind>,
 }
 
 impl Function {
     pub fn named(name: String, binary: Rc<str>) -> Self {
-        Self { name, instance: None, binary, build_id: None, offset: 0, file: None, line: None }
+        Self { name, instance: None, binary, build_id: None, offset: 0, file: None, line: None, managed: None }
+    }
+
+    /// A function of a language runtime. One with no source is the runtime's own.
+    pub fn managed(source: &str, name: &str, kind: FrameKind) -> Self {
+        let (name, binary) =
+            (if name.is_empty() { "?" } else { name }, if source.is_empty() { BUILT_IN } else { source });
+        Self {
+            file: (!source.is_empty()).then(|| source.into()),
+            managed: Some(kind),
+            ..Self::named(name.into(), binary.into())
+        }
     }
 
     /// The name from its first identifier on: `<alloc::vec::Vec<T> as Clone>::clone` belongs to `alloc::vec::Vec`.
@@ -108,7 +133,9 @@ impl Function {
     }
 
     pub fn is_allocator(&self) -> bool {
-        ALLOCATOR_PATHS.iter().any(|prefix| self.owner().starts_with(prefix)) || self.is_in_file(ALLOCATOR_FILES)
+        ALLOCATOR_PATHS.iter().any(|prefix| self.owner().starts_with(prefix))
+            || self.is_in_file(ALLOCATOR_FILES)
+            || self.binary.starts_with(BOEHM)
     }
 
     pub fn is_recorder(&self) -> bool {

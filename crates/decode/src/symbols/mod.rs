@@ -6,6 +6,7 @@ mod elf;
 mod function;
 mod locate;
 pub mod locks;
+mod perf_map;
 pub mod program;
 mod table;
 
@@ -16,6 +17,7 @@ use std::rc::Rc;
 pub use elf::{Storage, identity_of};
 use foldhash::HashMap;
 pub use function::{Function, demangle_type};
+pub use perf_map::PerfMap;
 use tailcone_box::read::Module;
 use tailcone_box::record::Identity;
 

@@ -93,6 +93,27 @@ pub(super) fn types() -> Metadata {
         simple(SYMBOL, "string"),
         simple(FRAME_TYPE, "description"),
         simple("jdk.types.ThreadState", "name"),
+        simple("jdk.types.GCName", "name"),
+        simple("jdk.types.GCCause", "cause"),
+        simple("jdk.types.GCWhen", "when"),
+        simple("jdk.types.VMOperationType", "type"),
+        simple("jdk.types.MetadataType", "type"),
+        simple("jdk.types.MetaspaceObjectType", "type"),
+        simple("jdk.types.CompilerType", "compiler"),
+        simple("jdk.types.CodeBlobType", "type"),
+        simple("jdk.types.Bytecode", "bytecode"),
+        simple("jdk.types.DeoptimizationReason", "reason"),
+        simple("jdk.types.DeoptimizationAction", "action"),
+        TypeSpec::new(
+            "jdk.types.VirtualSpace",
+            vec![
+                F::new("start", "long").address(),
+                F::new("committedEnd", "long").address(),
+                F::new("committedSize", "long").bytes(),
+                F::new("reservedEnd", "long").address(),
+                F::new("reservedSize", "long").bytes(),
+            ],
+        ),
         TypeSpec::new(THREAD_GROUP, vec![F::pooled("parent", THREAD_GROUP), F::string("name")]),
         TypeSpec::new(
             THREAD,
@@ -222,12 +243,15 @@ impl<W: Write> Writer<W> {
         text.map_or(Ok(Datum::Null), |text| self.symbol(text))
     }
 
+    /// A class loader.
+    pub fn class_loader(&mut self, name: &str) -> Result<Constant> {
+        let name = self.symbol(name)?;
+        self.intern(CLASS_LOADER, &[Datum::Null, name])
+    }
+
     /// A class.
     pub fn class(&mut self, class: Class) -> Result<Constant> {
-        let loader = match self.optional_symbol(class.loader)? {
-            Datum::Null => Datum::Null,
-            name => Datum::Ref(self.intern(CLASS_LOADER, &[Datum::Null, name])?),
-        };
+        let loader = class.loader.map(|name| self.class_loader(name)).transpose()?.into();
         let (file, binary) = (self.optional_symbol(class.source_file)?, self.optional_symbol(class.binary)?);
         let (name, build_id) = (self.symbol(class.name)?, self.optional_symbol(class.build_id)?);
         self.intern(CLASS, &[loader, name, Datum::Null, Datum::Int(0), Datum::Bool(false), file, binary, build_id])

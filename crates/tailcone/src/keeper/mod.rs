@@ -13,7 +13,7 @@ mod watched;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use foldhash::HashMap;
 use tailcone_box::read::spool::{Death, Spool, SpoolWriter};
@@ -22,6 +22,7 @@ use tailcone_box::record::Ending;
 use tailcone_core::clock;
 use tailcone_core::keeper_link::Message;
 use tailcone_decode::{Evidence, OpenBox, ProcessKey};
+use tailcone_view::{EVENTS_KEPT, Span};
 
 use crate::error::{Context, Result};
 use crate::folder::RunFolder;
@@ -156,6 +157,10 @@ impl Keeper {
                     })
                     .ok();
                 if let Some(watched) = &mut watched {
+                    // A program starts with the settings in its environment, which `set` cannot reach.
+                    if self.link.is_some() && !self.folder.changes().is_empty() {
+                        _ = self.folder.take_turn().and_then(|_turn| watched.post(&self.folder.changes()));
+                    }
                     watched.read_facts(&mut self.binaries);
                 }
                 self.boxes.insert(path, watched);
@@ -340,7 +345,11 @@ impl Keeper {
     pub fn recent_evidence(&self, only: Option<ProcessKey>, last: Option<Duration>) -> Result<Evidence> {
         // A run that is recovered late would have nothing young enough.
         let max_age = self.manifest.max_age.filter(|_| self.link.is_some() || self.has_survivors());
-        let since = last.into_iter().chain(max_age).min().and_then(|age| SystemTime::now().checked_sub(age));
+        let (age, mut manifest) = (last.into_iter().chain(max_age).min(), self.manifest.clone());
+        let since = age.and_then(|age| SystemTime::now().checked_sub(age));
+        if let Some(age) = age.filter(|_| since > Some(UNIX_EPOCH + Duration::from_nanos(manifest.clock.wall))) {
+            manifest.properties.push((EVENTS_KEPT.into(), format!("the last {}", Span(age.as_nanos() as i64))));
+        }
         let (mut boxes, mut notices) = (Vec::new(), self.new_notices.clone());
         for watched in self.boxes.values().flatten().filter(|watched| only.is_none_or(|only| only == watched.process()))
         {
@@ -353,7 +362,7 @@ impl Keeper {
             notices.push((0, format!("{unsaid} more notes like these were left out")));
         }
         Ok(Evidence {
-            manifest: self.manifest.clone(),
+            manifest,
             boxes,
             spool: Spool::open(&self.manifest.spool, since)
                 .to(format_args!("read the spool in {}", self.manifest.spool.display()))?,

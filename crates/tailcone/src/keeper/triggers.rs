@@ -38,8 +38,8 @@ pub struct Triggers {
     raised: Vec<Trigger>,
     is_memory_high: bool,
     counted: Option<Instant>,
-    /// By box: the count of alarms that has been dealt with, and the start of the youngest mark that has.
-    handled: HashMap<u64, (u64, u64)>,
+    /// By box: the counts of alarms that have been dealt with, and the start of the youngest mark that has.
+    handled: HashMap<u64, ([u64; 2], u64)>,
 }
 
 /// The bytes in use, their limit, and whose that is.
@@ -58,7 +58,7 @@ impl Triggers {
         let ready = std::mem::take(&mut self.raised);
         self.handled.retain(|&id, _| running.iter().any(|watched| watched.header.id == id));
         for watched in running {
-            self.check_alarms(watched);
+            (0..watched.header.alarms.len()).for_each(|index| _ = self.check_alarms(watched, index));
             self.check_marks(watched);
         }
         let shares = running.iter().filter_map(|watched| watched.dump_settings.memory_percent);
@@ -95,9 +95,10 @@ impl Triggers {
         Some(())
     }
 
-    fn check_alarms(&mut self, watched: &Watched) -> Option<()> {
-        let (count, number) = (watched.header.alarms >> 32, watched.header.alarms as u32);
-        (count != 0 && std::mem::replace(&mut self.handled.entry(watched.header.id).or_default().0, count) != count)
+    fn check_alarms(&mut self, watched: &Watched, index: usize) -> Option<()> {
+        let (count, number) = (watched.header.alarms[index] >> 32, watched.header.alarms[index] as u32);
+        (count != 0
+            && std::mem::replace(&mut self.handled.entry(watched.header.id).or_default().0[index], count) != count)
             .then_some(())?;
         let (kind, reason) = if number == 0 {
             ("allocation", "an allocation failed".into())

@@ -47,6 +47,11 @@ impl Watched {
         ProcessKey { pid: self.header.pid, started: self.header.started }
     }
 
+    /// Adds changes to those in the mailbox, during a turn.
+    pub fn post(&self, changes: &str) -> std::io::Result<()> {
+        self.file.write_mailbox(&Settings(&self.file.mailbox()?).changed(changes).collect::<String>())
+    }
+
     pub(super) fn unreadable(&self, error: &tailcone_box::read::Error) -> String {
         format!("process {} is missing, because its box could not be read: {error}", self.header.pid)
     }

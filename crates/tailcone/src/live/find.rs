@@ -11,19 +11,19 @@ use tailcone_core::clock;
 
 use crate::error::{Error, Result};
 use crate::folder::{RunFolder, check_own_folder, is_run};
-use crate::procfs::{Stat, ids_in, mappings};
+use crate::procfs::{Stat, ids_in, mapped_files};
 
 const NOT_YOURS: &str = "belongs to another user; run this as that user";
 
 /// The boxes and the lease that a process has mapped, of which there is at least one. Otherwise, why not.
 fn files_of(pid: u32) -> std::result::Result<Vec<PathBuf>, &'static str> {
-    let mapped = mappings(pid)
+    let mapped = mapped_files(pid)
         .map_err(|error| if error.kind() == ErrorKind::PermissionDenied { NOT_YOURS } else { "does not exist" })?;
     let is_ours = |path: &PathBuf| {
         path.parent().is_some_and(is_run)
             && (path.ends_with(LEASE_FILE) || path.to_string_lossy().ends_with(BOX_SUFFIX))
     };
-    let mut files: Vec<_> = mapped.filter_map(|mapping| mapping.file).filter(is_ours).collect();
+    let mut files: Vec<_> = mapped.map(|(path, _)| path).filter(is_ours).collect();
     files.sort();
     files.dedup();
     let Some(folder) = files.first().and_then(|file| file.parent()) else {

@@ -130,12 +130,12 @@ impl Live {
             warnings.push("nothing will be dumped, because the program was started with no keeper".into());
         }
         let _turn = self.keeper.folder.take_turn().to("lock the run")?;
-        for Watched { file, .. } in &boxes {
-            let written = file
-                .mailbox()
-                .and_then(|waiting| file.write_mailbox(&Settings(&waiting).changed(&changes).collect::<String>()));
-            written.to(format_args!("change the settings of process {}", self.pid()))?;
+        let action = format!("change the settings of process {}", self.pid());
+        if self.scope().is_none() {
+            let folder = &self.keeper.folder;
+            folder.write_changes(&Settings(&folder.changes()).changed(&changes).collect::<String>()).to(&action)?;
         }
+        boxes.iter().try_for_each(|watched| watched.post(&changes)).to(&action)?;
         let count = |boxes: &mut dyn Iterator<Item = &&Watched>| {
             boxes.map(|watched| watched.process()).collect::<foldhash::HashSet<_>>().len()
         };

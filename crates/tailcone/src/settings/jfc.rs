@@ -39,7 +39,9 @@ fn parse(text: &str) -> std::result::Result<Vec<String>, String> {
     // A control is for Mission Control's dialogs. The values that it has chosen are in the settings themselves.
     for node in root.children().filter(|node| node.is_element() && !node.has_tag_name("control")) {
         let event = named(node, "event")?;
-        if event.starts_with("jdk.") && near_miss(event, built_in_events()).is_none() {
+        // The events of HotSpot's collectors are named very like the general ones.
+        let is_of_collector = ["jdk.G1", "jdk.PS", "jdk.Z"].iter().any(|start| event.starts_with(start));
+        if is_of_collector || event.starts_with("jdk.") && near_miss(event, built_in_events()).is_none() {
             continue;
         }
         check_event(event).map_err(|problem| at(node, problem))?;

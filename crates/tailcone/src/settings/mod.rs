@@ -71,6 +71,9 @@ fn check_value(Setting { event, name, value }: Setting) -> std::result::Result<(
     let kind = kind.ok_or_else(|| {
         format!("{event} has no setting {name}; did you mean {}?", nearest(name, names.iter().copied()))
     })?;
+    if kind == ValueKind::Period && event == BuiltIn::ExecutionSample.name() && parse_span(value).is_none() {
+        return Err("expected a length of time from 1 ms on".into());
+    }
     kind.parse(value).map(drop).ok_or_else(|| kind.expectation().into())
 }
 
@@ -106,18 +109,21 @@ pub fn parse_span(text: &str) -> Option<std::time::Duration> {
 
 /// The settings that conditions such as `memory>90%` stand for.
 pub(crate) fn for_triggers(conditions: &[String]) -> Result<Vec<String>> {
+    const EXPECTED: &str =
+        "memory>90%, mark>30s, allocation-failure, or an event and a time such as jdk.JavaMonitorEnter>1s";
     let setting = |condition: &String| {
-        checked(&match condition.split_once('>').map(|(what, limit)| (what.trim(), limit.trim())) {
+        let entry = match condition.split_once('>').map(|(what, limit)| (what.trim(), limit.trim())) {
             Some(("memory", share)) => format!("{}#dumpAtMemory={share}", event::RECORDER),
             Some(("mark", time)) => format!("{}#dumpAfter={time}", event::OPEN_MARK),
-            Some((event, time)) => format!("{event}#dumpAfter={time}"),
-            None if condition == "allocation-failure" => format!("{}#dump=true", event::ALLOCATION_FAILURE),
-            None => {
-                let expected =
-                    "memory>90%, mark>30s, allocation-failure, or an event and a time such as jdk.JavaMonitorEnter>1s";
-                return Err(Error::Setting(format!("bad condition {condition}: expected {expected}")));
+            // An event that is off would never be seen to be slow.
+            Some((event, time)) if !time.ends_with('%') => {
+                return checked(&format!("{event}#dumpAfter={time}"))
+                    .map(|entry| format!("{event}#enabled=true,{entry}"));
             }
-        })
+            None if condition == "allocation-failure" => format!("{}#dump=true", event::ALLOCATION_FAILURE),
+            _ => return Err(Error::Setting(format!("bad condition {condition}: expected {EXPECTED}"))),
+        };
+        checked(&entry)
     };
     conditions.iter().map(setting).collect()
 }

@@ -13,9 +13,8 @@ use tailcone_jfr::{Event, Recording, Result, Value};
 use crate::profile::{Profile, Weight};
 use crate::stacks::Stacks;
 
-/// The JDK's events that are shown as logs. Most stand for one in its own crash file.
-const JVM_LOGS: [(&str, &str); 9] = [
-    ("jdk.JavaMonitorEnter", "Lock waits"),
+/// A JVM's events that stand for the logs in its own crash file. A recording of tailcone's has the logs themselves.
+const JVM_LOGS: [(&str, &str); 8] = [
     ("jdk.Compilation", "Compilation events"),
     ("jdk.GarbageCollection", "GC Heap History"),
     ("jdk.Deoptimization", "Deoptimization events"),
@@ -195,8 +194,9 @@ impl Overview {
     /// Keeps an event if it is among the latest of its log, or of the program's own.
     fn offer<'a>(&self, event: Event<'a>, latest: &mut Latest<'a>) -> Result<()> {
         let name = event.declared().name.as_str();
-        let log = match JVM_LOGS.iter().find(|(event, _)| *event == name) {
+        let log = match JVM_LOGS.iter().find(|(event, _)| *event == name && self.processes.is_empty()) {
             Some(&(_, log)) => Some(log.into()),
+            None if name == "jdk.JavaMonitorEnter" => Some("Lock waits".into()),
             None if name == "tailcone.Log" => event.get("log")?.into_str(),
             None if name.starts_with("jdk.") => return Ok(()),
             None => None,

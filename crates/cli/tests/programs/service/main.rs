@@ -4,6 +4,7 @@ mod allocator;
 mod deaths;
 mod events;
 mod logs;
+mod sandbox;
 mod steps;
 mod waits;
 
@@ -73,6 +74,13 @@ fn main() -> Result<(), tailcone::Error> {
         }
         "steps" => {
             steps::serve();
+            return Ok(());
+        }
+        "sandbox" => {
+            sandbox::enter();
+            (0..100_000).for_each(events::tick);
+            std::thread::spawn(logs::everything_once).join().unwrap();
+            assert!(recorder.dump("never.jfr").is_err());
             return Ok(());
         }
         "logs" => logs::rings(),

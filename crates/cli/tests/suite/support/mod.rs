@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
-pub use recording::Events;
+pub use recording::{Event, Events};
 pub use started::{Started, kill};
 use tempfile::TempDir;
 

@@ -1,4 +1,4 @@
-//! CPU load. As in the JDK, 1.0 is all the processors that the program may run on.
+//! CPU load. As in the JDK, 1.0 is all the processors that the program could run on when it started.
 
 use std::time::Instant;
 

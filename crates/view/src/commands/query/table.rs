@@ -72,7 +72,7 @@ impl Table {
             columns.clone().map(|index| self.rows.iter().any(|row| matches!(row[index], Cell::Text(_)))).collect();
         let mut widths: Vec<_> =
             columns.clone().map(|index| lines.iter().map(|line| line[index].width()).max().unwrap_or(0)).collect();
-        let total = |widths: &[usize]| widths.iter().sum::<usize>() + widths.len() - 1;
+        let total = |widths: &[usize]| widths.iter().sum::<usize>() + widths.len().saturating_sub(1);
         // The widest text gives way first. Numbers never do.
         while limit.is_some_and(|limit| total(&widths) > limit)
             && let Some(widest) = columns
