@@ -48,6 +48,19 @@ maven() {
     done
 }
 
+# pypi PACKAGE==VERSION...: installs into the environment $TAILCONE_TOOLS/python
+pypi() {
+    local folder="$TAILCONE_TOOLS/python"
+    [[ -e "$folder/bin/pip" ]] || python3 -m venv "$folder" || { debian python3-venv && /usr/bin/python3 -m venv --clear "$folder"; }
+    "$folder/bin/pip" install --quiet --disable-pip-version-check "$@"
+}
+
+# npm_tool NAME@VERSION...: installs into $TAILCONE_TOOLS/node_modules
+npm_tool() {
+    command -v npm >/dev/null || debian npm
+    npm install --silent --no-audit --no-fund --prefix "$TAILCONE_TOOLS" "$@"
+}
+
 # lua_hosts debug|release: builds the example host with each Lua, as luajit_host and lua_host
 lua_hosts() {
     local build=(cargo build --locked --package tailcone-lua --example lua_host --profile "${1/debug/dev}")

@@ -23,6 +23,16 @@ pub const CHANGES_FILE: &str = "changes";
 /// The file in a run's folder that each of its processes keeps locked, with or without a box.
 pub const LEASE_FILE: &str = "lease";
 
+/// The words of that file.
+pub mod lease {
+    /// 0, or one more than the number of seccomp filters that a process can have and still record.
+    pub const FILTERS: usize = 0;
+    /// How many processes could neither make a box nor tell the keeper.
+    pub const UNRECORDED: usize = 1;
+    /// Its length.
+    pub const WORDS: usize = 2;
+}
+
 /// The first page.
 pub mod header {
     /// [`MAGIC`](super::MAGIC).
@@ -117,6 +127,8 @@ pub mod segment {
     pub const RECORDS: usize = 16;
     /// The size of the block.
     pub const WORDS: usize = 4096;
+    /// The most in one box: 32 MiB of events.
+    pub const MAX_COUNT: usize = 1024;
     /// The lane of the keeper's own readings, which are only in the spool.
     pub const KEEPER_LANE: u64 = u64::MAX;
 }

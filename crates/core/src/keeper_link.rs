@@ -52,18 +52,17 @@ pub fn address(folder: &[u8]) -> rustix::io::Result<SocketAddrUnix> {
     SocketAddrUnix::new_abstract_name(folder.rsplit(|&byte| byte == b'/').next().unwrap_or_default())
 }
 
-pub(crate) fn send(message: Message, file: Option<BorrowedFd>) {
-    let Some(keeper) = CONFIG.get().and_then(|config| address(config.folder.to_bytes()).ok()) else { return };
-    let Ok(socket) = net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC, None) else {
-        return;
-    };
+/// `None` if it did not arrive.
+pub(crate) fn send(message: Message, file: Option<BorrowedFd>) -> Option<()> {
+    let keeper = address(CONFIG.get()?.folder.to_bytes()).ok()?;
+    let socket = net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC, None).ok()?;
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     if file.is_some() {
         control.push(SendAncillaryMessage::ScmRights(file.as_slice()));
     }
     let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
-    _ = net::sendmsg_addr(socket, &keeper, &[IoSlice::new(&message.to_bytes())], &mut control, flags);
+    net::sendmsg_addr(socket, &keeper, &[IoSlice::new(&message.to_bytes())], &mut control, flags).ok().map(drop)
 }
 
 /// Hands the binary at `path` to the keeper.

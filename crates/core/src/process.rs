@@ -62,7 +62,7 @@ pub fn attach(folder: &CStr, name: &[u8], settings: &str, is_own_run: bool) -> i
     let config = CONFIG.set(config).ok_or(Errno::EXIST)?;
     tuning::adopt(settings, settings).ok_or(Errno::NOMEM)?;
     Thread::current().sampler.reset();
-    stack::survey_modules().inspect_err(|&error| keeper_link::send(Message::NoStacks(error), None)).ok();
+    stack::survey_modules().inspect_err(|&error| _ = keeper_link::send(Message::NoStacks(error), None)).ok();
     _ = run_folder::take_lease(config.folder);
     Recorder::open_or_explain()?;
     registry::configure_all();

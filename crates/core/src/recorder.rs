@@ -131,7 +131,9 @@ impl Recorder {
             CONFIG.get().filter(|_| self.state.load(Relaxed) == UNOPENED && self.is_callers()).ok_or(Errno::BUSY)?;
         self.state.compare_exchange(UNOPENED, UNAVAILABLE, Acquire, Relaxed).map_err(|_| Errno::BUSY)?;
         self.note_own_pid();
-        self.create_box(config).inspect_err(|&error| keeper_link::send(Message::NoBox(error), None))?;
+        self.create_box(config).inspect_err(|&error| {
+            keeper_link::send(Message::NoBox(error), None).unwrap_or_else(crate::run_folder::note_unrecorded)
+        })?;
         self.state.store(OPEN, Release);
         Ok(self)
     }

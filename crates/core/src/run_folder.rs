@@ -11,9 +11,13 @@ use rustix::io::{self, Errno};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 use tailcone_box::layout::{
     BOX_SUFFIX, CHANGES_FILE, HELPER_LINK, IGNORE_FILE, LEASE_FILE, MANIFEST_FILE, MANIFEST_PID, WORK_FOLDER, header,
+    lease,
 };
 use tailcone_box::record::Ending;
 
+use tailcone_box::write::Word;
+
+use crate::arch::is_readable;
 use crate::recorder::{Recorder, open_folder, own_pid};
 
 /// The boxes of children that were killed wait for `recover`, but no more than these.
@@ -32,23 +36,37 @@ fn word(file: &OwnedFd, position: usize) -> Option<u64> {
 
 /// Shows that a process of this run lives. Forked children inherit the mapping, and with it the lock.
 pub fn take_lease(folder: &CStr) -> io::Result<()> {
-    let lease = open(open_folder(folder)?, LEASE_FILE)?;
+    let lease = fs::openat(open_folder(folder)?, LEASE_FILE, OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())?;
     fs::flock(&lease, FlockOperation::NonBlockingLockShared)?;
-    // SAFETY: a new mapping that is never touched.
-    LEASE.store(unsafe { mmap(null_mut(), 1, ProtFlags::empty(), MapFlags::SHARED, &lease, 0) }?, Relaxed);
+    // SAFETY: a new mapping, at an address that the kernel chooses.
+    LEASE.store(
+        unsafe { mmap(null_mut(), 1, ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED, &lease, 0) }?,
+        Relaxed,
+    );
     Ok(())
 }
 
+/// It needs no descriptor and no path.
+fn lease_word(position: usize) -> Option<&'static Word> {
+    let word = NonNull::new(LEASE.load(Relaxed))?.cast::<Word>().as_ptr().wrapping_add(position);
+    // SAFETY: the kernel has just read it, and it stays mapped until the process leaves the run.
+    is_readable(word.addr() as u64).then(|| unsafe { &*word })
+}
+
+/// Counts this process among those that could neither record nor say so.
+pub fn note_unrecorded() {
+    lease_word(lease::UNRECORDED).map(|count| count.fetch_add(1, Relaxed));
+}
+
 /// Warns the programs that start from now on: with more seccomp filters than this, they may have one that forbids recording.
-pub fn note_sandbox(folder: &CStr, harmless_filters: u8) -> io::Result<usize> {
-    let lease = fs::openat(open_folder(folder)?, LEASE_FILE, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?;
-    io::write(lease, &[harmless_filters.min(noted_sandbox(folder).unwrap_or(u8::MAX))])
+pub fn note_sandbox(harmless_filters: u64) {
+    let lower = |known: u64| (known == 0 || known > harmless_filters).then_some(harmless_filters + 1);
+    lease_word(lease::FILTERS).map(|word| word.fetch_update(Relaxed, Relaxed, lower));
 }
 
 /// What [`note_sandbox`] was told. It makes only calls that the loader has just made.
-pub fn noted_sandbox(folder: &CStr) -> Option<u8> {
-    let mut filters = [0];
-    (io::read(open(open_folder(folder).ok()?, LEASE_FILE).ok()?, &mut filters) == Ok(1)).then_some(filters[0])
+pub fn noted_sandbox(folder: &CStr) -> Option<u64> {
+    word(&open(open_folder(folder).ok()?, LEASE_FILE).ok()?, lease::FILTERS)?.checked_sub(1)
 }
 
 /// Fails if this recorder has none.

@@ -66,6 +66,7 @@ pub struct OpenBox {
 }
 
 /// Everything that is known about a run.
+#[derive(Default)]
 pub struct Evidence {
     /// What was run.
     pub manifest: Manifest,

@@ -7,7 +7,8 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::process::geteuid;
-use tailcone_box::layout::{CHANGES_FILE, HELPER_LINK, LEASE_FILE, MANIFEST_FILE, WORK_FOLDER};
+use tailcone_box::layout::{CHANGES_FILE, HELPER_LINK, LEASE_FILE, MANIFEST_FILE, WORK_FOLDER, lease};
+use tailcone_box::read::trust::{check_home, check_own_folder};
 use tailcone_box::read::{Manifest, spool};
 
 use crate::error::{Context, Result, first_success};
@@ -34,15 +35,6 @@ fn is_in_container() -> bool {
         || ["container", "KUBERNETES_SERVICE_HOST"].iter().any(|name| std::env::var_os(name).is_some())
 }
 
-/// Fails unless `path` is a folder, and no link to one, that only this user can change.
-pub fn check_own_folder(path: &Path) -> io::Result<()> {
-    let metadata = path.symlink_metadata()?;
-    if metadata.is_dir() && metadata.uid() == geteuid().as_raw() && metadata.mode() & 0o022 == 0 {
-        return Ok(());
-    }
-    Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is not a folder that only this user can change"))
-}
-
 /// The folder of one run. Whoever holds the lock on its manifest is its keeper.
 pub struct RunFolder {
     path: PathBuf,
@@ -57,7 +49,9 @@ impl RunFolder {
         make().or_else(|_| make())?;
         let new_file =
             |name| OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path.join(name));
-        let made = check_home(home).and_then(|()| new_file(LEASE_FILE)).and_then(|_| new_file(MANIFEST_FILE));
+        let made = new_file(LEASE_FILE)
+            .and_then(|file| file.write_all_at(&[0; 8 * lease::WORDS], 0))
+            .and_then(|()| new_file(MANIFEST_FILE));
         let manifest = made.inspect_err(|_| remove(&path))?;
         manifest.lock()?;
         Ok(Self { path, manifest })
@@ -76,7 +70,10 @@ impl RunFolder {
         let homes = homes(&manifest.output);
         let mut in_home = |home: &Path| {
             let folder = Self::create(home)?;
-            manifest.spool = manifest.output.join(WORK_FOLDER).join(folder.path.file_name().unwrap_or_default());
+            let work = manifest.output.join(WORK_FOLDER);
+            // In an output folder that users share, another may have made it first.
+            let is_taken = check_home(&work).is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied);
+            manifest.spool = if is_taken { home } else { &work }.join(folder.path.file_name().unwrap_or_default());
             let linked =
                 helper.map_or(Ok(()), |helper| std::os::unix::fs::symlink(helper, folder.path.join(HELPER_LINK)));
             linked.and_then(|()| folder.write_manifest(manifest)).inspect_err(|_| remove(&folder.path))?;
@@ -131,6 +128,14 @@ impl RunFolder {
         folder.lock().map(|()| folder)
     }
 
+    /// How many processes could neither record nor say so.
+    pub fn unrecorded(&self) -> u64 {
+        let mut count = [0; 8];
+        _ = File::open(self.path.join(LEASE_FILE))
+            .and_then(|file| file.read_exact_at(&mut count, 8 * lease::UNRECORDED as u64));
+        u64::from_le_bytes(count)
+    }
+
     /// The settings that have been changed for the whole run.
     pub fn changes(&self) -> String {
         fs::read_to_string(self.path.join(CHANGES_FILE)).unwrap_or_default()
@@ -163,18 +168,6 @@ impl RunFolder {
         if spool.file_name() == self.path.file_name() {
             remove(spool);
         }
-    }
-}
-
-/// Nobody else may be able to swap a run's folder for another. A sticky folder such as `/tmp` sees to that too.
-fn check_home(home: &Path) -> io::Result<()> {
-    const STICKY: u32 = 0o1000;
-    let metadata = home.symlink_metadata()?;
-    let is_trusted_owner = [0, geteuid().as_raw()].contains(&metadata.uid());
-    if is_trusted_owner && (metadata.is_symlink() || metadata.mode() & STICKY != 0) {
-        Ok(())
-    } else {
-        check_own_folder(home)
     }
 }
 

@@ -14,6 +14,8 @@ use crate::error::{Context, Error, Result};
 use crate::keeper::{Casualty, Keeper};
 use crate::{retention, say};
 
+const DRAFT_PREFIX: &str = ".tailcone-";
+
 /// `NAME-PID`, safe as the start of a file name whatever the program calls itself.
 pub fn stem(name: &str, pid: u32) -> String {
     let is_safe = |character: char| character.is_alphanumeric() || "._+-".contains(character);
@@ -27,13 +29,27 @@ pub fn stem(name: &str, pid: u32) -> String {
 }
 
 fn create_private(path: &Path) -> io::Result<File> {
-    File::options().read(true).write(true).create_new(true).mode(0o600).open(path)
+    File::options().read(true).write(true).create_new(true).mode(0o600).open(path).inspect(|file| _ = file.try_lock())
+}
+
+/// Deletes what writers that were killed have left. One that lives has locked its draft before it writes to it.
+pub(crate) fn sweep_drafts(folder: &Path) {
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        let is_own = |found: std::fs::Metadata| {
+            found.is_file() && found.len() > 0 && found.uid() == rustix::process::geteuid().as_raw()
+        };
+        let is_draft = entry.file_name().as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes())
+            && entry.metadata().is_ok_and(is_own);
+        if is_draft && File::open(entry.path()).is_ok_and(|draft| draft.try_lock().is_ok()) {
+            _ = std::fs::remove_file(entry.path());
+        }
+    }
 }
 
 /// A file in `folder` that only its owner can read, and that has no final name yet.
 pub fn draft(folder: &Path) -> Result<NamedTempFile> {
     let made = std::fs::create_dir_all(folder)
-        .and_then(|()| tempfile::Builder::new().prefix(".tailcone-").make_in(folder, create_private));
+        .and_then(|()| tempfile::Builder::new().prefix(DRAFT_PREFIX).make_in(folder, create_private));
     made.map_err(|source| Error::Output { folder: folder.into(), source })
 }
 
@@ -79,7 +95,7 @@ pub fn replace(
         return write(&file).to(action());
     }
     let draft =
-        tempfile::Builder::new().prefix(".tailcone-").make_in(path.with_file_name(""), create_private).to(action())?;
+        tempfile::Builder::new().prefix(DRAFT_PREFIX).make_in(path.with_file_name(""), create_private).to(action())?;
     write(draft.as_file()).to(action())?;
     draft.persist(&path).map(drop).map_err(|failed| failed.error).to(action())
 }

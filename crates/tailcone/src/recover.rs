@@ -8,6 +8,7 @@ use crate::keeper::{DEFAULT_SPOOL_BYTES, Keeper};
 use crate::procfs::Stat;
 use crate::{cgroup, output, retention, say};
 use tailcone_box::read::spool::Death;
+use tailcone_box::read::{BoxFile, Error as ReadError};
 use tailcone_box::record::ClockPair;
 use tailcone_view::MEMORY_LIMIT;
 
@@ -40,7 +41,8 @@ pub(crate) fn recover_and_announce(near: &Path) -> Result<()> {
             Err(error) => say!("{error}"),
         }
     }
-    retention::thin_out_runs(abandoned(near).filter(|run| !run.is_leased()));
+    let is_newer = |run: &RunFolder| matches!(run.read_manifest(), Err(ReadError::Newer(_)));
+    retention::thin_out_runs(abandoned(near).filter(|run| !run.is_leased() && !is_newer(run)));
     Ok(())
 }
 
@@ -63,6 +65,11 @@ fn is_oom_kill(keeper: &Keeper) -> bool {
 
 fn recover(folder: RunFolder, output: Option<&Path>) -> Result<Recovered> {
     let mut manifest = folder.read_manifest().to(format_args!("recover {}", folder.path().display()))?;
+    // A child may have linked a later release than its launcher's.
+    let boxes = BoxFile::list(folder.path()).unwrap_or_default();
+    let newer =
+        boxes.iter().find_map(|path| BoxFile::open(path).err().filter(|error| matches!(error, ReadError::Newer(_))));
+    newer.map_or(Ok(()), Err).to(format_args!("recover {}", folder.path().display()))?;
     // A volume may be mounted elsewhere now than it was for the run.
     if let Some(moved) = folder.output_if_inside() {
         (manifest.spool, manifest.output) = (folder.path().into(), moved.into());
@@ -80,6 +87,7 @@ fn recover(folder: RunFolder, output: Option<&Path>) -> Result<Recovered> {
         return Ok(Recovered::StillRunning(keeper.manifest.name));
     }
     let (folder, stem) = (&keeper.manifest.output, output::stem(&keeper.manifest.name, keeper.manifest.pid));
+    output::sweep_drafts(folder);
     let mut evidence = keeper.evidence(None)?;
     if keeper.manifest.is_launched() {
         evidence

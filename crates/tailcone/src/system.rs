@@ -22,7 +22,7 @@ pub fn describe(manifest: &mut Manifest) {
         (totals.totalram * u64::from(totals.mem_unit)) >> 20,
     );
     manifest.properties = vec![
-        ("Host".into(), format!("{host}, {processors} processors, {memory} MiB")),
+        (tailcone_view::HOST.into(), format!("{host}, {processors} processors, {memory} MiB")),
         ("System".into(), format!("{distribution}, {kernel} {release} {machine}, glibc {glibc}")),
         ("Recorder".into(), concat!("tailcone ", env!("CARGO_PKG_VERSION")).into()),
     ];

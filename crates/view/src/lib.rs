@@ -23,3 +23,5 @@ pub use text::{Bytes, Plain, Precise, Span};
 pub const MEMORY_LIMIT: &str = "Cgroup memory limit";
 /// The property that says which events were asked for, if not all.
 pub const EVENTS_KEPT: &str = "Events kept";
+/// The property that starts with the machine's name, up to a comma.
+pub const HOST: &str = "Host";

@@ -3,7 +3,10 @@
 use std::fmt::{self, Display, Formatter};
 
 use foldhash::HashMap;
+use indexmap::IndexSet;
 use tailcone_jfr::{Frame, Result, Value};
+
+pub const NO_STACK: &str = "(no stack)";
 
 /// One frame.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -71,60 +74,77 @@ pub struct Stack {
     pub is_cut: bool,
 }
 
-/// Numbers equal values alike.
-struct Interner<T> {
-    values: Vec<T>,
-    ids: HashMap<T, usize>,
-}
-
-impl<T> Default for Interner<T> {
-    fn default() -> Self {
-        Self { values: Vec::new(), ids: HashMap::default() }
-    }
-}
-
-impl<T: Clone + Eq + std::hash::Hash> Interner<T> {
-    fn id(&mut self, value: T) -> usize {
-        *self.ids.entry(value).or_insert_with_key(|value| {
-            self.values.push(value.clone());
-            self.values.len() - 1
-        })
-    }
-}
+type Numbered<T> = IndexSet<T, foldhash::fast::RandomState>;
 
 #[derive(Default)]
 pub struct Stacks {
-    places: Interner<Place>,
-    stacks: Interner<Stack>,
-    in_chunk: HashMap<Option<u64>, StackId>,
+    places: Numbered<Place>,
+    stacks: Numbered<Stack>,
+    /// By a stack's key, and by a frame's bytes.
+    in_chunk: (HashMap<Option<u64>, StackId>, HashMap<Box<[u8]>, PlaceId>),
 }
 
 impl Stacks {
     /// Keys hold for one chunk only.
     pub fn start_chunk(&mut self) {
-        self.in_chunk.clear();
+        self.in_chunk = Default::default();
     }
 
     pub fn add(&mut self, trace: &Value) -> Result<StackId> {
-        let trace = trace.as_object();
-        let key = trace.and_then(|trace| trace.key());
-        if let Some(&known) = self.in_chunk.get(&key) {
+        let (key, (known_stacks, known_places)) = (trace.as_object().and_then(|trace| trace.key()), &mut self.in_chunk);
+        if let Some(&known) = known_stacks.get(&key) {
             return Ok(known);
         }
-        let mut stack = Stack::default();
-        if let Some(trace) = trace {
-            stack.places = trace.frames()?.map(|frame| Ok(self.places.id(Place::of(frame?)))).collect::<Result<_>>()?;
-            stack.is_cut = trace.get("truncated")?.as_bool() == Some(true);
+        let mut stack = Stack { places: Vec::new(), is_cut: trace.get("truncated")?.as_bool() == Some(true) };
+        if let Value::Array(mut frames) = trace.get("frames")? {
+            stack.places.reserve_exact(frames.len());
+            while let Some((bytes, decode)) = frames.next_encoded().transpose()? {
+                stack.places.push(match known_places.get(bytes) {
+                    Some(&known) => known,
+                    None => *known_places
+                        .entry(bytes.into())
+                        .or_insert(self.places.insert_full(Place::of(Frame::of(&decode()?)?)).0),
+                });
+            }
         }
-        Ok(*self.in_chunk.entry(key).or_insert(self.stacks.id(stack)))
+        Ok(*known_stacks.entry(key).or_insert(self.stacks.insert_full(stack).0))
+    }
+
+    /// Takes in another's stacks, and gives the number that each has here.
+    #[cfg(feature = "commands")]
+    pub fn absorb(&mut self, other: Self) -> Vec<StackId> {
+        let places: Vec<_> = other.places.into_iter().map(|place| self.places.insert_full(place).0).collect();
+        let renumber = |mut stack: Stack| {
+            stack.places.iter_mut().for_each(|place| *place = places[*place]);
+            self.stacks.insert_full(stack).0
+        };
+        other.stacks.into_iter().map(renumber).collect()
+    }
+
+    #[cfg(feature = "commands")]
+    pub fn all(&self) -> impl Iterator<Item = &Stack> {
+        self.stacks.iter()
+    }
+
+    #[cfg(feature = "commands")]
+    pub fn all_places(&self) -> impl Iterator<Item = &Place> {
+        self.places.iter()
+    }
+
+    /// The functions' names, and for each place the number of its function.
+    #[cfg(feature = "commands")]
+    pub fn functions(&self) -> (Vec<&str>, Vec<u32>) {
+        let mut names = Numbered::default();
+        let numbers = self.places.iter().map(|place| names.insert_full(place.function.as_str()).0 as u32).collect();
+        (names.into_iter().collect(), numbers)
     }
 
     pub fn stack(&self, id: StackId) -> &Stack {
-        &self.stacks.values[id]
+        &self.stacks[id]
     }
 
     pub fn place(&self, id: PlaceId) -> &Place {
-        &self.places.values[id]
+        &self.places[id]
     }
 
     /// A stack's frames, innermost first.
@@ -136,8 +156,15 @@ impl Stacks {
         match (site.place.map(|place| self.place(place)), site.caller) {
             (Some(place), Some(caller)) => format!("{} <- {}", place.function, self.place(caller).brief()),
             (Some(place), None) => place.brief(),
-            (None, _) => "(no stack)".into(),
+            (None, _) => NO_STACK.into(),
         }
+    }
+
+    /// The same with no lines, which move between builds.
+    #[cfg(feature = "commands")]
+    pub fn site_functions(&self, site: Site) -> String {
+        let name = |place| self.place(place).function.as_str();
+        std::iter::once(site.place.map_or(NO_STACK, name)).chain(site.caller.map(name)).collect::<Vec<_>>().join(" <- ")
     }
 
     /// Whom a stack's memory is put down to: the program's own innermost frame and, if that only wraps the allocator,

@@ -8,21 +8,15 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{FlockOperation, OFlags, flock};
 use rustix::mm::{Advice, madvise};
 
+use super::copy::{Block, Source};
 use super::{Error, Fields, Header, Image, LiveRow, Record, Result};
-use crate::layout::{BOX_SUFFIX, BlockKind, PAGE_WORDS, header, log, segment};
+use crate::layout::{BOX_SUFFIX, BlockKind, PAGE_WORDS, header, segment};
 use crate::record::{checksum, encode_text, kind};
 
 /// No writer makes a larger block: 1 MiB.
 const MAX_BLOCK_WORDS: usize = 1 << 17;
 /// No writer makes a larger box: 1 GiB.
 const MAX_BOX_WORDS: usize = 1 << 27;
-
-#[derive(Clone, Copy)]
-struct Block {
-    kind: BlockKind,
-    start: usize,
-    words: usize,
-}
 
 /// Faulting in a full box's copy by small pages takes longer than decoding it.
 fn prefer_huge_pages<T>(memory: &mut [T]) {
@@ -37,6 +31,18 @@ fn prefer_huge_pages<T>(memory: &mut [T]) {
 /// An open box.
 pub struct BoxFile {
     file: File,
+}
+
+impl Source for BoxFile {
+    fn read(&self, start: usize, count: usize) -> io::Result<Vec<u64>> {
+        let mut words = vec![0; count];
+        self.file.read_exact_at(bytemuck::cast_slice_mut(&mut words), start as u64 * 8)?;
+        Ok(words)
+    }
+
+    fn write(&self, position: usize, word: u64) -> io::Result<()> {
+        self.file.write_all_at(&word.to_le_bytes(), position as u64 * 8)
+    }
 }
 
 impl BoxFile {
@@ -61,16 +67,6 @@ impl BoxFile {
     /// Whether its program still runs: it has neither died nor called `exec`.
     pub fn is_alive(&self) -> bool {
         flock(&self.file, FlockOperation::NonBlockingLockShared).is_err()
-    }
-
-    fn read(&self, start: usize, count: usize) -> io::Result<Vec<u64>> {
-        let mut words = vec![0; count];
-        self.file.read_exact_at(bytemuck::cast_slice_mut(&mut words), start as u64 * 8)?;
-        Ok(words)
-    }
-
-    fn word(&self, position: usize) -> io::Result<u64> {
-        Ok(self.read(position, 1)?[0])
     }
 
     /// The header as it is now.
@@ -109,7 +105,7 @@ impl BoxFile {
         }
         let words: Vec<_> = encode_text(changes.as_bytes()).collect();
         self.file.write_all_at(bytemuck::cast_slice(&words), header::MAILBOX as u64 * 8)?;
-        self.file.write_all_at(&checksum(changes.as_bytes()).to_le_bytes(), header::NEWS as u64 * 8)
+        self.write(header::NEWS, checksum(changes.as_bytes()))
     }
 
     fn blocks(&self) -> io::Result<Vec<Block>> {
@@ -126,82 +122,14 @@ impl BoxFile {
         Ok(blocks)
     }
 
-    /// The segments that have not been saved, with their fields, in the order in which they were started.
-    fn unsaved_segments(&self, blocks: &[Block]) -> io::Result<Vec<(usize, Vec<u64>)>> {
-        let mut unsaved = Vec::new();
-        for block in blocks.iter().filter(|block| block.kind == BlockKind::Segment && block.words == segment::WORDS) {
-            let fields = self.read(block.start, segment::RECORDS)?;
-            if ![0, fields[segment::SAVED]].contains(&fields[segment::SEQUENCE]) {
-                unsaved.push((block.start, fields));
-            }
-        }
-        unsaved.sort_by_key(|(_, fields)| fields[segment::SEQUENCE]);
-        Ok(unsaved)
-    }
-
-    /// A segment's whole records, or `None` if it has been given to another use since `sequence` was read.
-    ///
-    /// One read gives its bytes in no promised order. So the length is read before the records that it covers, and
-    /// the sequence again after them.
-    fn copy_segment(&self, start: usize, sequence: u64) -> io::Result<Option<Vec<u64>>> {
-        let used = self.word(start + segment::USED)?;
-        let words = (segment::RECORDS + used as u32 as usize).min(segment::WORDS);
-        let mut copy = self.read(start, words)?;
-        (copy[0], copy[segment::USED]) = (BlockKind::Segment.head(words), used);
-        Ok((self.word(start + segment::SEQUENCE)? == sequence).then_some(copy))
-    }
-
     /// Hands each sealed segment to `save`, oldest first, and then lets the program reuse it.
-    pub fn save_sealed(&self, mut save: impl FnMut(&[u64]) -> io::Result<()>) -> io::Result<()> {
-        for (start, fields) in self.unsaved_segments(&self.blocks()?)? {
-            let sequence = fields[segment::SEQUENCE];
-            // Read again, so that it is known to be no older than the sequence.
-            if self.word(start + segment::SEALED)? == 1
-                && let Some(copy) = self.copy_segment(start, sequence)?
-            {
-                save(&copy)?;
-                self.file.write_all_at(&sequence.to_le_bytes(), (start + segment::SAVED) as u64 * 8)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The parts of a block that did not change hands while they were read, after its first `fixed` words.
-    ///
-    /// `parts` gives the size of each part, and whether it is wanted. A part's first two words change when it changes hands.
-    fn copy_parts(
-        &self,
-        block: Block,
-        alive: bool,
-        fixed: usize,
-        parts: impl Fn(&[u64]) -> Vec<(usize, bool)>,
-    ) -> io::Result<Vec<u64>> {
-        let read = || self.read(block.start, block.words);
-        let before = read()?;
-        let later = if alive { Some((read()?, read()?)) } else { None };
-        let (content, after) = later.as_ref().map_or((&before, &before), |(content, after)| (content, after));
-        let (mut copy, mut start) = (content[..fixed].to_vec(), fixed);
-        for (words, is_wanted) in parts(&before[fixed..]) {
-            let identity = start..start + words.min(2);
-            if is_wanted && before[identity.clone()] == after[identity] {
-                copy.extend(&content[start..start + words]);
-            }
-            start += words;
-        }
-        copy[0] = block.kind.head(copy.len());
-        Ok(copy)
+    pub fn save_sealed(&self, save: impl FnMut(&[u64]) -> io::Result<()>) -> io::Result<()> {
+        self.hand_over(&self.blocks()?, save)
     }
 
     fn copy_table(&self, block: Block, alive: bool, keep: impl Fn(Record) -> bool) -> io::Result<Vec<u64>> {
         self.copy_parts(block, alive, 1, |words| {
             Record::all(words).map(|record| (record.head.words(), keep(record))).collect()
-        })
-    }
-
-    fn copy_log(&self, block: Block, alive: bool) -> io::Result<Vec<u64>> {
-        let is_whole = |entry: &[u64]| entry[0] != 0 && entry[0] & 1 == 0;
-        self.copy_parts(block, alive, log::ENTRY_WORDS, |words| {
-            words.chunks_exact(log::ENTRY_WORDS).map(|entry| (entry.len(), is_whole(entry))).collect()
         })
     }
 

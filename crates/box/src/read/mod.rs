@@ -4,12 +4,14 @@
 //! checked before use.
 
 mod activity;
+mod copy;
 mod file;
 mod image;
 mod journal;
 mod manifest;
 mod records;
 pub mod spool;
+pub mod trust;
 mod types;
 
 pub use activity::{Context, Level, LogEntry, Mark};

@@ -10,6 +10,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
+use super::trust::{check_home, check_own_folder};
 use super::{Error, Fields, Image, Result, check_signature};
 use crate::layout::{IGNORE_FILE, MAGIC, VERSION, WORK_FOLDER};
 use crate::record::{ClockPair, encode_text};
@@ -192,9 +193,12 @@ impl SpoolWriter {
 
 /// Makes a private folder for a run or its spool, unless it is there.
 pub fn create_folder(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    if folder.parent().is_some_and(|home| home.ends_with(WORK_FOLDER)) {
-        _ = fs::write(folder.join(IGNORE_FILE), "*\n");
+    let (home, make) =
+        (folder.parent().unwrap_or(folder), |path| DirBuilder::new().recursive(true).mode(0o700).create(path));
+    make(home).and_then(|()| check_home(home))?;
+    make(folder).and_then(|()| check_own_folder(folder))?;
+    if home.ends_with(WORK_FOLDER) {
+        _ = File::create_new(folder.join(IGNORE_FILE)).and_then(|file| file.write_all_at(b"*\n", 0));
     }
     Ok(())
 }
@@ -205,7 +209,11 @@ pub fn delete(folder: &Path) -> io::Result<()> {
 }
 
 fn numbered_files(folder: &Path) -> Vec<(u64, PathBuf)> {
-    let paths = folder.read_dir().into_iter().flatten().filter_map(|entry| Some(entry.ok()?.path()));
+    let paths = check_own_folder(folder)
+        .and_then(|()| folder.read_dir())
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| Some(entry.ok()?.path()));
     let spooled = paths.filter(|path| path.extension().is_some_and(|suffix| suffix == SUFFIX));
     let mut files: Vec<_> =
         spooled.filter_map(|path| Some((path.file_stem()?.to_str()?.parse().ok()?, path))).collect();
@@ -214,6 +222,7 @@ fn numbered_files(folder: &Path) -> Vec<(u64, PathBuf)> {
 }
 
 /// A spool as it was when opened, whatever its keeper adds or drops afterwards.
+#[derive(Default)]
 pub struct Spool {
     files: Vec<(File, u64)>,
     dropped_images: u64,

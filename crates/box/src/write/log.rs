@@ -27,7 +27,7 @@ pub fn add(block: &[Word], ticks: u64, thread: ThreadName, message: Clipped) -> 
         entry.fetch_update(Acquire, Relaxed, claim).ok().map(|_| (number << 1, entry, rest))
     })?;
     // A reader that is copying the old entry must see its number change before the rest does.
-    core::sync::atomic::fence(Release);
+    super::atomic::fence(Release);
     let mut cursor = Cursor(rest);
     cursor.word(ticks);
     cursor.words(thread.to_words());

@@ -10,7 +10,8 @@ mod region;
 mod ring;
 mod table;
 
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+// The ring and the log take their atomics from here, so that the model checker can give them its own.
+use core::sync::atomic::{self, AtomicU64, Ordering::Relaxed};
 
 pub use cursor::Cursor;
 pub use region::{Birth, Region};

@@ -5,16 +5,15 @@
 //! before it, and a lane's newest segment is never taken, so a reader can work out exactly what it did not get.
 
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, fence};
 
+use super::atomic::{AtomicPtr, AtomicU64, AtomicUsize, fence};
 use super::{Region, Word, fill};
 use crate::layout::{BlockKind, header, segment};
 use crate::record::ClockPair;
 
 type Segment = [Word; segment::WORDS];
 
-/// 32 MiB of events.
-const MAX_SEGMENTS: usize = 1024;
+const MAX_SEGMENTS: usize = segment::MAX_COUNT;
 const ONE_EVENT: u64 = 1 << 32;
 
 /// All the segments of one box.

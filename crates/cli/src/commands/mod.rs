@@ -1,7 +1,10 @@
 //! One file for each subcommand.
 
 mod config;
+mod diff;
 mod dump;
+mod export;
+mod html;
 mod logs;
 mod metadata;
 mod print;
@@ -27,6 +30,7 @@ const LIBRARIES: tailcone::launch::Libraries = tailcone::launch::Libraries {
 pub enum Command {
     Run(run::Run),
     Report(report::Report),
+    Html(html::Html),
     Ps(ps::Ps),
     Dump(dump::Dump),
     Logs(logs::Logs),
@@ -37,6 +41,8 @@ pub enum Command {
     Print(print::Print),
     Metadata(metadata::Metadata),
     Scrub(scrub::Scrub),
+    Diff(diff::Diff),
+    Export(export::Export),
     Recover(recover::Recover),
     Symbolize(symbolize::Symbolize),
     Config(config::Config),
@@ -66,6 +72,9 @@ impl Command {
         match self {
             Self::Run(command) => command.execute(),
             Self::Report(command) => command.execute(),
+            Self::Html(command) => command.execute(),
+            Self::Diff(command) => command.execute(),
+            Self::Export(command) => command.execute(),
             Self::Ps(command) => command.execute(),
             Self::Dump(command) => command.execute(),
             Self::Logs(command) => command.execute(),

@@ -1,13 +1,15 @@
 //! What the commands that read recordings share: their files, their filters and their output.
 
-use std::io::{BufWriter, IsTerminal, StdoutLock, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tailcone_jfr::Recording;
-use tailcone_view::{Condition, Filter, Patterns, Plain};
+use tailcone_view::{Condition, Filter, Patterns, Plain, ProfileKind, Style};
 
 use super::{Failure, Outcome};
 
@@ -35,6 +37,63 @@ pub fn open(paths: &[PathBuf]) -> Result<Recording, Failure> {
         all.append(recording);
     }
     Ok(all)
+}
+
+/// Has `write` fill a file, which is replaced only if that succeeds, and never if it is one of the `inputs`. `-` is standard output.
+pub fn write_output<E: Into<Failure>>(
+    path: &Path,
+    inputs: &[PathBuf],
+    write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
+) -> Result<(), Failure> {
+    const BUFFER_BYTES: usize = 1 << 18;
+    if path
+        .canonicalize()
+        .is_ok_and(|output| inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == output)))
+    {
+        return Err(failure(format!("the output would replace the recording {}", path.display())));
+    }
+    let buffered = |out: &File| {
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
+        write(&mut out).map_err(|error| io::Error::other(error.into().message))?;
+        out.flush()
+    };
+    if path == Path::new("-") {
+        return Ok(buffered(&io::stdout().as_fd().try_clone_to_owned()?.into())?);
+    }
+    Ok(tailcone::output::replace(path, |file| Ok(buffered(file)?))?)
+}
+
+/// Reads `--profile`.
+pub fn profile_parser() -> impl TypedValueParser<Value = ProfileKind> {
+    PossibleValuesParser::new(ProfileKind::ALL.map(ProfileKind::name))
+        .try_map(|name| ProfileKind::ALL.into_iter().find(|kind| kind.name() == name).ok_or("unknown"))
+}
+
+#[derive(clap::Args)]
+pub struct TableStyle {
+    /// The table's width [default: the terminal's, or else unlimited]
+    #[arg(long, value_name = "N")]
+    width: Option<usize>,
+    /// Where text that does not fit is cut
+    #[arg(long, default_value = "end", value_parser = ["beginning", "end"])]
+    truncate: String,
+    /// As JSON, with bytes and nanoseconds in full
+    #[arg(long, conflicts_with = "csv")]
+    json: bool,
+    /// As CSV, with the same
+    #[arg(long)]
+    csv: bool,
+}
+
+impl TableStyle {
+    pub fn style(&self) -> Style {
+        let terminal = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
+        match (self.json, self.csv) {
+            (true, _) => Style::Json,
+            (_, true) => Style::Csv,
+            _ => Style::Text { width: self.width.or(terminal), cuts_start: self.truncate == "beginning" },
+        }
+    }
 }
 
 /// Draws a bar on standard error, if that is a terminal, and clears it when the last chunk is done.
@@ -140,9 +199,9 @@ impl Filters {
 pub struct Input {
     /// Recordings, read as one: files, packed or not, a JVM's repository folder, or - for standard input
     #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     #[command(flatten)]
-    filters: Filters,
+    pub filters: Filters,
 }
 
 impl Input {

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use tailcone_view::Plain;
 
 use super::Outcome;
-use super::reading::{Filters, failure, open, show_progress};
+use super::reading::{Filters, open, show_progress, write_output};
 
 /// Copy a recording without some of its events, and without all that only those refer to
 #[derive(clap::Args)]
@@ -25,13 +25,13 @@ impl Scrub {
         show_progress(&mut recording);
         let stem = self.input.file_stem().unwrap_or_default().to_string_lossy();
         let output = self.output.unwrap_or_else(|| self.input.with_file_name(format!("{stem}-scrubbed.jfr")));
-        if output.canonicalize().is_ok_and(|output| self.input.canonicalize().is_ok_and(|input| input == output)) {
-            return Err(failure(format!("the copy would replace the recording {}", output.display())));
-        }
         let (filter, mut removed) = (self.filters.filter(&recording)?, Default::default());
-        tailcone::output::replace(&output, |mut file| {
-            tailcone_view::scrub(&recording, &filter, &mut file).map(|counts| removed = counts).map_err(Into::into)
+        write_output(&output, std::slice::from_ref(&self.input), |mut out| {
+            tailcone_view::scrub(&recording, &filter, &mut out).map(|counts| removed = counts)
         })?;
+        if output == std::path::Path::new("-") {
+            return Ok(0);
+        }
         println!("Scrubbed recording file written to:\n{}", output.canonicalize()?.display());
         println!("{}", if removed.is_empty() { "No events removed." } else { "Removed events:" });
         let rows: Vec<_> = removed

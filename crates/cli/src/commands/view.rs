@@ -1,7 +1,7 @@
-use tailcone_view::{QueryError, Request, Style};
+use tailcone_view::{QueryError, Request};
 
 use super::Outcome;
-use super::reading::Input;
+use super::reading::{Input, TableStyle};
 
 fn after_help() -> String {
     format!(
@@ -32,33 +32,14 @@ pub struct View {
     /// The most rows
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
-    /// The table's width [default: the terminal's, or else unlimited]
-    #[arg(long, value_name = "N")]
-    width: Option<usize>,
-    /// Where text that does not fit is cut
-    #[arg(long, default_value = "end", value_parser = ["beginning", "end"])]
-    truncate: String,
-    /// As JSON, with bytes and nanoseconds in full
-    #[arg(long, conflicts_with = "csv")]
-    json: bool,
-    /// As CSV, with the same
-    #[arg(long)]
-    csv: bool,
+    #[command(flatten)]
+    style: TableStyle,
     #[command(flatten)]
     input: Input,
 }
 
 impl View {
     pub fn execute(self) -> Outcome {
-        let terminal = terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0.into());
-        let text = Style::Text { width: self.width.or(terminal), cuts_start: self.truncate == "beginning" };
-        let style = if self.json {
-            Style::Json
-        } else if self.csv {
-            Style::Csv
-        } else {
-            text
-        };
         let request = Request {
             name: self.name,
             tests: self.tests,
@@ -69,7 +50,7 @@ impl View {
         };
         self.input.read(false, |recording, filter, out| {
             let table = tailcone_view::query(recording, filter, &request)?;
-            table.write(style, out).map_err(|error| QueryError::Read(error.into()))
+            table.write(self.style.style(), out).map_err(|error| QueryError::Read(error.into()))
         })
     }
 }

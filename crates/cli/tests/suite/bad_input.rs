@@ -106,7 +106,7 @@ fn a_full_tmpfs_costs_history_and_not_the_program() {
     };
     assert_contains(&on_tmpfs("16k").stderr, "could not make its box: No space left on device");
     // There is room for a new box, and for nothing more.
-    let run = on_tmpfs("44k");
+    let run = on_tmpfs("48k");
     assert_eq!(run.events.only("tailcone.AllocationFailure").functions()[0], "greedy");
     assert!(run.events.only("tailcone.LiveMemory").number("bytes") >= 64 * MIB);
     assert_contains(&run.stderr, "its box had no room for them");

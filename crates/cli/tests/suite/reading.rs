@@ -169,22 +169,3 @@ fn a_closed_pipe_is_a_quiet_end() {
     let output = child.wait_with_output().unwrap();
     assert!(output.stderr.is_empty() && output.status.code().is_none(), "{output:?}");
 }
-
-#[test]
-fn no_damage_makes_a_command_panic() {
-    use tailcone_view::{Filter, Layout, Request};
-    let (whole, filter, mut readable) = (orders(), Filter::default(), 0);
-    for (position, byte) in (0..whole.len()).step_by(7).chain(0..68).zip([0, 1, 0x7f, 0x80, 0xff].into_iter().cycle()) {
-        let mut bytes = whole.clone();
-        bytes[position] = byte;
-        let Ok(recording) = tailcone_jfr::Recording::from_bytes(bytes) else { continue };
-        let out = &mut std::io::sink();
-        readable += usize::from(tailcone_view::summarize(&recording, &filter, out).is_ok());
-        _ = (tailcone_view::declare(&recording, &filter, out), tailcone_view::scrub(&recording, &filter, out));
-        _ = [Layout::Text, Layout::Json, Layout::Xml]
-            .map(|layout| tailcone_view::print(&recording, &filter, layout, 5, out));
-        _ = tailcone_view::query(&recording, &filter, &Request { name: "*".into(), ..Request::default() })
-            .map(|table| table.write(tailcone_view::Style::Text { width: Some(40), cuts_start: true }, out));
-    }
-    assert!(readable > 100);
-}

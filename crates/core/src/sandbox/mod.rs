@@ -85,12 +85,12 @@ pub unsafe fn before_call(number: c_long, [what, how, details]: [usize; 3]) -> O
         libc::SECCOMP_MODE_FILTER => first_harmed(unsafe { filter_at(details) }?, config.is_own_run)?,
         _ => return None,
     };
-    _ = run_folder::note_sandbox(config.folder, filters());
+    run_folder::note_sandbox(filters());
     RECORDER.is_callers().then(|| process::stop(format_args!("it installed a seccomp filter that may forbid {harmed}")))
 }
 
 /// How many filters the calling thread has.
-pub(crate) fn filters() -> u8 {
+pub(crate) fn filters() -> u64 {
     let mut buffer = [0; 4096];
     let mut lines = describe::read(c"/proc/thread-self/status", &mut buffer).split(|&byte| byte == b'\n');
     lines

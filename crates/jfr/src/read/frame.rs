@@ -26,7 +26,24 @@ pub struct Frame<'a> {
     pub kind: Option<Cow<'a, str>>,
 }
 
-impl Frame<'_> {
+impl<'a> Frame<'a> {
+    /// Reads a `jdk.types.StackFrame`.
+    pub fn of(frame: &Value<'a>) -> Result<Self> {
+        let method = frame.get("method")?;
+        let class = method.get("type")?;
+        Ok(Self {
+            class: class.get("name")?.into_str().unwrap_or_default(),
+            method: method.get("name")?.into_str().unwrap_or_default(),
+            loader: class.get("classLoader")?.get("name")?.into_str(),
+            binary: class.get("binary")?.into_str(),
+            build_id: class.get("buildId")?.into_str(),
+            offset: frame.get("bytecodeIndex")?.as_i64().unwrap_or(0) as u32,
+            file: class.get("sourceFile")?.into_str(),
+            line: frame.get("lineNumber")?.as_i64().and_then(|line| line.try_into().ok()).filter(|&line| line > 0),
+            kind: frame.get("type")?.into_str(),
+        })
+    }
+
     /// The whole name, as its language writes it: `java.util.HashMap.put`, `shop::Cache::insert` or `fopen`.
     pub fn function(&self) -> String {
         match &self.binary {
@@ -41,21 +58,6 @@ impl<'a> Object<'a> {
     /// The frames of a `jdk.types.StackTrace`, innermost first.
     pub fn frames(&self) -> Result<impl Iterator<Item = Result<Frame<'a>>> + use<'a>> {
         let frames = if let Value::Array(frames) = self.get("frames")? { Some(frames) } else { None };
-        Ok(frames.into_iter().flatten().map(|frame| {
-            let frame = frame?;
-            let method = frame.get("method")?;
-            let class = method.get("type")?;
-            Ok(Frame {
-                class: class.get("name")?.into_str().unwrap_or_default(),
-                method: method.get("name")?.into_str().unwrap_or_default(),
-                loader: class.get("classLoader")?.get("name")?.into_str(),
-                binary: class.get("binary")?.into_str(),
-                build_id: class.get("buildId")?.into_str(),
-                offset: frame.get("bytecodeIndex")?.as_i64().unwrap_or(0) as u32,
-                file: class.get("sourceFile")?.into_str(),
-                line: frame.get("lineNumber")?.as_i64().and_then(|line| line.try_into().ok()).filter(|&line| line > 0),
-                kind: frame.get("type")?.into_str(),
-            })
-        }))
+        Ok(frames.into_iter().flatten().map(|frame| Frame::of(&frame?)))
     }
 }

@@ -173,6 +173,21 @@ pub struct Array<'a> {
     left: usize,
 }
 
+impl<'a> Array<'a> {
+    /// The next item's bytes, and a way to decode it. Within a chunk and a field, equal bytes mean equal values.
+    #[inline]
+    pub fn next_encoded(&mut self) -> Option<Result<(&'a [u8], impl FnOnce() -> Result<Value<'a>> + use<'a>)>> {
+        self.left = self.left.checked_sub(1)?;
+        let (chunk, field, item) = (self.chunk, self.field, self.input);
+        let skipped = match chunk.metadata().types[field.type_index].varints.filter(|_| !field.pooled) {
+            Some(count) => self.input.skip_varints(count),
+            None => chunk.skip_item(field, &mut self.input, 0),
+        };
+        let bytes = &item.0[..item.0.len() - self.input.0.len()];
+        Some(skipped.inspect_err(|_| self.left = 0).map(|()| (bytes, move || read_item(chunk, field, item, 0))))
+    }
+}
+
 impl ExactSizeIterator for Array<'_> {}
 
 impl<'a> Iterator for Array<'a> {
@@ -183,10 +198,7 @@ impl<'a> Iterator for Array<'a> {
     }
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.left = self.left.checked_sub(1)?;
-        let item = self.input;
-        let skipped = self.chunk.skip_item(self.field, &mut self.input, 0).inspect_err(|_| self.left = 0);
-        Some(skipped.and_then(|()| read_item(self.chunk, self.field, item, 0)))
+        Some(self.next_encoded()?.and_then(|(_, decode)| decode()))
     }
 }
 

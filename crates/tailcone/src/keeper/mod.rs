@@ -358,6 +358,9 @@ impl Keeper {
                 Err(error) => notices.push((watched.header.pid, watched.unreadable(&error))),
             }
         }
+        if let count @ 1.. = self.folder.unrecorded() {
+            notices.push((0, format!("{count} of the processes ran unrecorded, most likely for lack of a free descriptor or of room for a box")));
+        }
         if let unsaid @ 1.. = self.notice_count.saturating_sub(MAX_NOTICES) {
             notices.push((0, format!("{unsaid} more notes like these were left out")));
         }

@@ -12,10 +12,10 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{StatVfsMountFlags, statvfs};
+use tailcone_box::read::trust::check_own_folder;
 use tailcone_decode::program::{CXX_LIBRARY, Obstacle, is_allocator_library, links_allocator_library};
 
 use crate::error::{Context, Result, first_success};
-use crate::folder::check_own_folder;
 
 /// A folder that already holds the libraries under their plain names, for packagers.
 const PREBUILT_VARIABLE: &str = "TAILCONE_LIBRARY_DIR";

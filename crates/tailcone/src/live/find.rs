@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tailcone_box::layout::{BOX_SUFFIX, LEASE_FILE};
+use tailcone_box::read::trust::check_own_folder;
 use tailcone_box::read::{BoxFile, Manifest};
 use tailcone_core::clock;
 
 use crate::error::{Error, Result};
-use crate::folder::{RunFolder, check_own_folder, is_run};
+use crate::folder::{RunFolder, is_run};
 use crate::procfs::{Stat, ids_in, mapped_files};
 
 const NOT_YOURS: &str = "belongs to another user; run this as that user";

@@ -156,11 +156,7 @@ pub(crate) fn check_live(lists: &[String], used: &[String]) -> Result<(String, V
 }
 
 /// One list of the preset, the program's own choices, the environment and the command line, each winning over those before.
-pub(crate) fn resolve(
-    chosen_preset: Option<&Path>,
-    from_program: &[String],
-    from_command: &[String],
-) -> Result<String> {
+pub fn resolve(chosen_preset: Option<&Path>, from_program: &[String], from_command: &[String]) -> Result<String> {
     // The kernel gives up the cycle counter when it finds that it differs between processors or changes its rate.
     let trusts_counter = std::fs::read(CLOCK_SOURCE).is_ok_and(|source| source == b"tsc\n");
     let mut entries = Vec::from_iter((!trusts_counter).then(|| format!("{}#clock=monotonic", event::RECORDER)));

@@ -1,5 +1,7 @@
 //! Choosing events by type, time, thread and process.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 use tailcone_jfr::metadata::{Metadata, Type};
 use tailcone_jfr::{Chunk, Event, Result, Value};
@@ -67,8 +69,7 @@ impl Condition {
             }
             Self::Processes(wanted) => {
                 let group = thread.get("group")?.get("name")?.into_str().unwrap_or_default();
-                let process = group.strip_suffix(')').and_then(|group| group.rsplit_once(" (pid "));
-                process.is_some_and(|(name, pid)| wanted.matches(name) || wanted.matches(pid))
+                names::process(&group).is_some_and(|(name, pid)| wanted.matches(name) || wanted.matches(pid))
             }
             _ => return Ok(None),
         }))
@@ -84,6 +85,15 @@ impl Filter {
         self.0
             .iter()
             .all(|(condition, wanted)| condition.holds_for(metadata, declared).is_none_or(|holds| holds == *wanted))
+    }
+
+    /// The part of a span of time that it lets through.
+    pub(crate) fn narrow(&self, span: Range<i64>) -> Range<i64> {
+        self.0.iter().fold(span, |span, (condition, _)| match *condition {
+            Condition::From(time) => span.start.max(time)..span.end,
+            Condition::To(time) => span.start..span.end.min(time),
+            _ => span,
+        })
     }
 
     pub(crate) fn within<'a>(&'a self, chunk: &Chunk) -> Sieve<'a> {

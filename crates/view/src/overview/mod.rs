@@ -59,6 +59,7 @@ pub struct Overview {
     pub(crate) lost_bytes: u64,
     /// Why it was dumped.
     pub(crate) reason: Option<String>,
+    jvm_pid: Option<i64>,
     pub(crate) start: i64,
     pub(crate) end: i64,
 }
@@ -78,6 +79,11 @@ fn process_of(event: &Event) -> Result<ProcessId> {
 impl Overview {
     /// Reads a recording.
     pub fn of(recording: &Recording, options: Options) -> Result<Self> {
+        Self::read(recording, options, false)
+    }
+
+    /// The same, but quicker if it leaves out who allocated.
+    pub(crate) fn read(recording: &Recording, options: Options, skips_allocations: bool) -> Result<Self> {
         let mut overview = Self { start: i64::MAX, end: i64::MIN, ..Self::default() };
         for chunk in recording.chunks() {
             let chunk = chunk?;
@@ -101,10 +107,13 @@ impl Overview {
             overview.subject =
                 candidates.min_by_key(|(_, process)| (!process.is_main, process.start)).map(|(&id, _)| id);
 
+            let is_skipped = |name: &str| skips_allocations && name.starts_with("jdk.ObjectAllocation");
+            let is_skipped: Vec<_> =
+                chunk.metadata().types().iter().map(|declared| is_skipped(&declared.name)).collect();
             let mut latest = Latest::new(options.entries);
             for event in events {
                 let event = event?;
-                if !overview.add(&event)? {
+                if !is_skipped[event.type_index()] && !overview.add(&event)? {
                     overview.offer(event, &mut latest)?;
                 }
             }
@@ -115,11 +124,17 @@ impl Overview {
 
     /// A JVM may write both kinds of allocation event for the same allocations.
     pub(crate) fn allocations(&self) -> &Profile {
-        if self.tlab_allocations.total.samples > 0 { &self.tlab_allocations } else { &self.sampled_allocations }
+        if self.sampled_allocations.total.samples > 0 { &self.sampled_allocations } else { &self.tlab_allocations }
     }
 
     pub(crate) fn subject(&self) -> Option<&Process> {
         self.processes.get(&self.subject?)
+    }
+
+    /// The name and id of the subject, or else of the virtual machine.
+    #[cfg(feature = "commands")]
+    pub(crate) fn main_process(&self) -> (&str, Option<i64>) {
+        self.subject().map_or(("java", self.jvm_pid), |subject| (&subject.name, Some(subject.pid)))
     }
 
     /// Whether the recording has the process to report on.
@@ -167,7 +182,11 @@ impl Overview {
             "jdk.ActiveSetting" => {}
             "jdk.DumpReason" => self.reason = Some(text(event.get("reason")?)),
             "jdk.JVMInformation" => {
+                self.jvm_pid = event.get("pid")?.as_i64();
                 _ = self.details.properties.insert("Virtual machine".into(), text(event.get("jvmVersion")?))
+            }
+            "jdk.InitialEnvironmentVariable" if text(event.get("key")?) == "HOSTNAME" => {
+                _ = self.details.properties.insert(crate::HOST.into(), text(event.get("value")?))
             }
             "jdk.OSInformation" => {
                 _ = self

@@ -48,6 +48,9 @@ pub struct Failures {
 pub struct Process {
     pub pid: i64,
     pub name: String,
+    pub executable: String,
+    /// That of the executable.
+    pub build_id: Option<String>,
     pub is_main: bool,
     pub start: Option<i64>,
     pub exit: Option<Exit>,
@@ -81,6 +84,7 @@ impl Process {
             "Process" => {
                 self.start = self.start.or(Some(time));
                 (self.pid, self.name) = (number(event, "pid")? as i64, text(event.get("name")?));
+                self.executable = text(event.get("executable")?);
                 self.is_main = event.get("main")?.as_bool() == Some(true);
             }
             "Exit" => {
@@ -89,6 +93,7 @@ impl Process {
                 let status = present(event, "status")?.filter(|&status| status >= 0);
                 self.exit = Some(Exit { time, cause, message, signal, status, thread: thread()?, stack: stack()? });
             }
+            "Module" if text(event.get("path")?) == self.executable => self.build_id = optional(event, "buildId")?,
             "LiveMemory" => {
                 self.has_live_memory = true;
                 let profile = if text(event.get("kind")?) == "mapped" { &mut self.mapped } else { &mut self.heap };

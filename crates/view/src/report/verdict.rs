@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use crate::Overview;
 use crate::overview::{Crash, Panic, Process};
 use crate::stacks::{Place, StackId};
-use crate::text::Bytes;
+use crate::text::{Bytes, fnv};
 
 const SIGNATURE_FRAMES: usize = 3;
 /// A function that is on a stack this often is recursing.
@@ -25,7 +25,7 @@ impl Verdict {
     /// The kind and the first function, then an FNV-1a hash of the kind and all the functions.
     pub fn signature(&self) -> String {
         let bytes = std::iter::once(&self.kind).chain(&self.functions).flat_map(|part| part.bytes().chain([0]));
-        let hash = bytes.fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+        let hash = fnv(bytes) >> 32;
         format!("{}:{}:{hash:08x}", self.kind, self.functions.first().map_or("?", String::as_str))
     }
 }

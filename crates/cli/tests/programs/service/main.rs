@@ -76,6 +76,15 @@ fn main() -> Result<(), tailcone::Error> {
             steps::serve();
             return Ok(());
         }
+        "hazard" => {
+            let name = std::ffi::CString::new(arguments[1].as_str()).unwrap();
+            // SAFETY: the test has built that library, with a function of this type.
+            unsafe {
+                let hazard = libc::dlsym(libc::dlopen(c"./hazards.so".as_ptr(), libc::RTLD_NOW), c"hazard".as_ptr());
+                std::mem::transmute::<*mut libc::c_void, extern "C" fn(*const libc::c_char)>(hazard)(name.as_ptr());
+            }
+            return Ok(());
+        }
         "sandbox" => {
             sandbox::enter();
             (0..100_000).for_each(events::tick);

@@ -13,7 +13,8 @@ use tailcone_jfr::metadata::{Metadata, Type, Unit};
 
 use crate::commands::filter::Patterns;
 use crate::{Condition, Filter};
-use cell::{Cell, FRAME_STEPS, Real};
+use cell::FRAME_STEPS;
+pub(super) use cell::{Cell, Real};
 pub use table::{Style, Table};
 use tally::Function;
 pub use views::view_names;

@@ -28,13 +28,13 @@ pub enum Style {
 
 /// Rows of cells.
 pub struct Table {
-    pub(super) title: String,
-    pub(super) labels: Vec<String>,
-    pub(super) units: Vec<Unit>,
-    pub(super) rows: Vec<Vec<Cell>>,
+    pub(crate) title: String,
+    pub(crate) labels: Vec<String>,
+    pub(crate) units: Vec<Unit>,
+    pub(crate) rows: Vec<Vec<Cell>>,
     /// Whether its one row is shown with a line for each cell.
-    pub(super) is_form: bool,
-    pub(super) utc_offset: i32,
+    pub(crate) is_form: bool,
+    pub(crate) utc_offset: i32,
 }
 
 fn fit(text: &str, width: usize, cuts_start: bool) -> String {
