@@ -9,7 +9,7 @@ use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::time::Duration;
 
-use rustix::fd::{AsRawFd, OwnedFd};
+use rustix::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use rustix::fs::{self, MemfdFlags, Mode, OFlags};
 use rustix::io::{self, Errno};
 use rustix::mm::{self, MapFlags, ProtFlags};
@@ -97,6 +97,7 @@ struct Scratch {
     wait: Wait,
     /// Set by whichever process fails to make or become the next.
     error: c_int,
+    is_silent: bool,
     is_success: bool,
 }
 
@@ -104,7 +105,13 @@ struct Scratch {
 static mut SPARE: core::mem::MaybeUninit<Scratch> = core::mem::MaybeUninit::uninit();
 static IS_SPARE_TAKEN: AtomicBool = AtomicBool::new(false);
 
-/// Runs the helper with `arguments`. Its standard error is the caller's.
+/// The device and inode of standard error.
+pub(crate) fn error_file() -> Option<(u64, u64)> {
+    // SAFETY: it is only looked at, and one that is closed gives an error.
+    fs::fstat(unsafe { BorrowedFd::borrow_raw(libc::STDERR_FILENO) }).ok().map(|status| (status.st_dev, status.st_ino))
+}
+
+/// Runs the helper with `arguments`. Its standard error is the caller's, unless that number now stands for another file.
 pub fn run(program: Program, arguments: &[&CStr], wait: Wait) -> io::Result<Answer> {
     let flags = OFlags::PATH | OFlags::CLOEXEC;
     let program = match program {
@@ -126,6 +133,7 @@ pub fn run(program: Program, arguments: &[&CStr], wait: Wait) -> io::Result<Answ
         let scratch = if has_spare { (&raw mut SPARE).cast::<Scratch>() } else { map()?.cast() };
         scratch.write_bytes(0, 1);
         (&raw mut (*scratch).wait).write(wait);
+        (*scratch).is_silent = crate::recorder::CONFIG.get().is_some_and(|config| config.error_file != error_file());
         (*scratch).describe(arguments, program.as_raw_fd(), output.as_raw_fd());
         let (errno, all, mut mask) = (*libc::__errno_location(), u64::MAX, 0_u64);
         let set_mask = |new: *const u64, old: *mut u64| {
@@ -242,6 +250,9 @@ extern "C" fn become_helper(scratch: *mut c_void) -> c_int {
     unsafe {
         let scratch = &mut *scratch.cast::<Scratch>();
         system_call(libc::SYS_dup3, [scratch.output as u64, 1, 0, 0, 0]);
+        if scratch.is_silent {
+            system_call(libc::SYS_dup3, [scratch.output as u64, 2, 0, 0, 0]);
+        }
         system_call(libc::SYS_close_range, [3, u32::MAX.into(), CLOSE_RANGE_CLOEXEC, 0, 0]);
         let [arguments, environment] =
             [scratch.arguments.as_ptr(), scratch.environment.as_ptr()].map(|array| array as u64);

@@ -53,6 +53,7 @@ pub fn attach(folder: &CStr, name: &[u8], settings: &str, is_own_run: bool) -> i
         name: keep(name)?,
         properties: describe::at_start(),
         is_own_run,
+        error_file: helper::error_file(),
         settings,
         other_rows: alloc::OtherRows::new().ok_or(Errno::NOMEM)?,
     };

@@ -30,6 +30,8 @@ pub struct Config {
     pub executable: &'static [u8],
     pub name: &'static [u8],
     pub is_own_run: bool,
+    /// What its standard error was.
+    pub error_file: Option<(u64, u64)>,
     pub properties: [(&'static str, &'static [u8]); 2],
     pub settings: Settings<'static>,
     pub other_rows: alloc::OtherRows,

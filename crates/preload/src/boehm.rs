@@ -38,7 +38,9 @@ const BLOCK_BYTES: usize = 4096;
 
 static PROGRAMS_CALLBACK: AtomicPtr<c_void> = AtomicPtr::new(core::ptr::null_mut());
 
-struct Progress(UnsafeCell<(Option<Collection>, Option<(Moment, Operation)>)>);
+type Pause = (Moment, Operation);
+
+struct Progress(UnsafeCell<(Option<Collection>, Option<Pause>)>);
 
 // SAFETY: only the callback touches it, which the collector calls with its lock held.
 unsafe impl Sync for Progress {}

@@ -14,8 +14,8 @@ impl<T> Held<T> {
     /// `place` is null, or is the caller's to write for as long as this is used.
     pub unsafe fn at<Opaque>(place: *mut Opaque) -> Self {
         const { assert!(size_of::<T>() + 8 <= size_of::<Opaque>() && align_of::<T>() <= align_of::<Opaque>()) };
-        // SAFETY: the last word is inside the struct.
         Self {
+            // SAFETY: the last word is inside the struct.
             words: NonNull::new(place).map(|place| (place.cast(), unsafe { place.add(1).cast::<usize>().sub(1) })),
             value: PhantomData,
         }

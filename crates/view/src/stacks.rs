@@ -80,34 +80,36 @@ type Numbered<T> = IndexSet<T, foldhash::fast::RandomState>;
 pub struct Stacks {
     places: Numbered<Place>,
     stacks: Numbered<Stack>,
-    /// By a stack's key, and by a frame's bytes.
-    in_chunk: (HashMap<Option<u64>, StackId>, HashMap<Box<[u8]>, PlaceId>),
+    /// These two hold for one chunk.
+    by_key: HashMap<Option<u64>, StackId>,
+    by_bytes: HashMap<Box<[u8]>, PlaceId>,
 }
 
 impl Stacks {
     /// Keys hold for one chunk only.
     pub fn start_chunk(&mut self) {
-        self.in_chunk = Default::default();
+        (self.by_key, self.by_bytes) = Default::default();
     }
 
     pub fn add(&mut self, trace: &Value) -> Result<StackId> {
-        let (key, (known_stacks, known_places)) = (trace.as_object().and_then(|trace| trace.key()), &mut self.in_chunk);
-        if let Some(&known) = known_stacks.get(&key) {
+        let key = trace.as_object().and_then(|trace| trace.key());
+        if let Some(&known) = self.by_key.get(&key) {
             return Ok(known);
         }
         let mut stack = Stack { places: Vec::new(), is_cut: trace.get("truncated")?.as_bool() == Some(true) };
         if let Value::Array(mut frames) = trace.get("frames")? {
             stack.places.reserve_exact(frames.len());
             while let Some((bytes, decode)) = frames.next_encoded().transpose()? {
-                stack.places.push(match known_places.get(bytes) {
+                stack.places.push(match self.by_bytes.get(bytes) {
                     Some(&known) => known,
-                    None => *known_places
+                    None => *self
+                        .by_bytes
                         .entry(bytes.into())
                         .or_insert(self.places.insert_full(Place::of(Frame::of(&decode()?)?)).0),
                 });
             }
         }
-        Ok(*known_stacks.entry(key).or_insert(self.stacks.insert_full(stack).0))
+        Ok(*self.by_key.entry(key).or_insert(self.stacks.insert_full(stack).0))
     }
 
     /// Takes in another's stacks, and gives the number that each has here.

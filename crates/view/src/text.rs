@@ -97,6 +97,11 @@ impl Display for Count {
     }
 }
 
+/// The 64-bit FNV-1a hash, which is the same on every machine and in every release.
+pub fn fnv(bytes: impl Iterator<Item = u8>) -> u64 {
+    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -113,9 +118,4 @@ mod tests {
         );
         assert_eq!(Plain("a\x1b[2Jé\n").to_string(), "a\\u{1b}[2Jé\\n");
     }
-}
-
-/// The 64-bit FNV-1a hash, which is the same on every machine and in every release.
-pub fn fnv(bytes: impl Iterator<Item = u8>) -> u64 {
-    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
 }

@@ -153,25 +153,32 @@ impl Region {
         unsafe { mm::munmap(self.base.load(Relaxed).add(start).cast(), (end - start) * 8) }.ok()
     }
 
-    /// If somebody has cut the file short, puts private memory in its place, so that the program's stores do not fault.
-    /// It says whether it did.
-    pub fn survive_truncation(&self, is_readable: impl Fn(usize) -> bool) -> bool {
-        let Some(page) = self.header() else { return false };
-        let (base, carved) = (page.as_ptr().cast_mut(), self.extent.load(Relaxed) as u32 as usize);
+    /// Whether somebody has cut the file short, so that a store to the box may fault.
+    pub fn is_cut(&self, is_readable: impl Fn(u64) -> bool) -> bool {
+        let is_there = |word: *const Word| is_readable(word.addr() as u64);
         // The newest block may not be backed yet, so the box is asked where the finished ones end.
-        let top = || (page[header::TOP].load(Relaxed) as usize).clamp(1, carved);
+        let last =
+            |page: &[Word; PAGE_WORDS]| (page[header::TOP].load(Relaxed) as usize).clamp(1, self.carved_words()) - 1;
+        self.header().is_some_and(|page| !(is_there(page.as_ptr()) && is_there(page.as_ptr().wrapping_add(last(page)))))
+    }
+
+    /// Puts private memory in the place of such a file. The process goes on writing to it, for nobody.
+    pub fn abandon_file(&self) -> Result<()> {
+        let (base, words) =
+            (self.header().ok_or(Errno::NOENT)?.as_ptr().cast_mut(), self.carved_words().max(FIRST_EXTENT_WORDS));
         let (access, flags) =
             (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::FIXED | MapFlags::NORESERVE);
         // SAFETY: the range is the box's own and stays writable, and no writer steers by what it holds.
-        !(is_readable(base.addr()) && is_readable(base.wrapping_add(top() - 1).addr()))
-            && unsafe { mm::mmap_anonymous(base.cast(), 8 * carved.max(FIRST_EXTENT_WORDS), access, flags) }.is_ok()
+        unsafe { mm::mmap_anonymous(base.cast(), 8 * words, access, flags) }.map(drop)
+    }
+
+    fn carved_words(&self) -> usize {
+        (self.extent.load(Relaxed) as u32 as usize).max(PAGE_WORDS)
     }
 
     /// Whether an address lies in what has been carved.
     pub fn holds(&self, address: usize) -> bool {
-        self.header().is_some_and(|page| {
-            address.wrapping_sub(page.as_ptr().addr()) / 8 < self.extent.load(Relaxed) as u32 as usize
-        })
+        self.header().is_some_and(|page| address.wrapping_sub(page.as_ptr().addr()) / 8 < self.carved_words())
     }
 
     /// A new zeroed block of at least `words`, or `None` when the box or its file system is full.

@@ -7,12 +7,11 @@ use crate::measure::{Figures, Target, heading, row};
 use crate::support::{Scene, Started, assert_contains, stdout_of};
 
 const UNITS: usize = 100;
-const BINARY_BYTES: u64 = 50_000_000;
 
 /// Builds the program, with each thread in a different compilation unit so that all the debug info has to be read.
-fn large_program(scene: &Scene) -> std::path::PathBuf {
+pub fn large_program(scene: &Scene, megabytes: u64) -> std::path::PathBuf {
     let mut unit = String::from("void ENTRY(void (*next)(void)) { next(); }\n");
-    for number in 0..2900 {
+    for number in 0..58 * megabytes {
         writeln!(
             unit,
             "struct s{number} {{ int a, b; }};\nstatic int f{number}(struct s{number} s) {{\nreturn s.a * s.b;\n}}"
@@ -31,14 +30,22 @@ fn large_program(scene: &Scene) -> std::path::PathBuf {
     }
     let table = format!("typedef void F(void (*)(void));\nF {0};\nF *const entries[] = {{{0}}};\n", names.join(", "));
     std::fs::write(&inputs[0], table).unwrap();
-    let program = scene.build("crash_crowd.c", &inputs.iter().map(|path| path.to_str().unwrap()).collect::<Vec<_>>());
-    assert!(program.metadata().unwrap().len() >= BINARY_BYTES, "only {} bytes", program.metadata().unwrap().len());
+    let program = scene.build_as(
+        "crash_crowd.c",
+        &format!("crowd{megabytes}"),
+        &inputs.iter().map(|path| path.to_str().unwrap()).collect::<Vec<_>>(),
+    );
+    assert!(
+        program.metadata().unwrap().len() >= megabytes * 1_000_000,
+        "only {} bytes",
+        program.metadata().unwrap().len()
+    );
     program
 }
 
 pub fn crash() {
     let scene = Scene::new();
-    let program = large_program(&scene);
+    let program = large_program(&scene, 50);
     heading("Milliseconds from a fault, with 100 threads and 50 MB of code and debug info");
     for (label, options, hold) in
         [("with a keeper", &[][..], Target::AtMost(100.0)), ("with none", &["--exec"], Target::None)]

@@ -9,6 +9,8 @@ mod measure;
 mod reading;
 mod runtimes;
 mod servers;
+mod shapes;
+mod sharing;
 mod stacks;
 #[expect(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/suite/support/mod.rs"]
@@ -23,6 +25,8 @@ const PARTS: &[(&str, fn())] = &[
     ("crate", events::rest_of_crate),
     ("crash", crash::crash),
     ("reading", reading::reading),
+    ("sharing", sharing::sharing),
+    ("shapes", shapes::shapes),
     ("start", launcher::start_up),
     ("keeper", launcher::keeper),
     ("locks", always_on::locks),

@@ -7,16 +7,16 @@ use std::time::Instant;
 use crate::measure::{Figures, Target, heading, rounds, row};
 use crate::support::{Scene, TAILCONE, source, stdout_of, tool};
 
-const LARGE_BYTES: &str = "140000000";
+pub const LARGE_BYTES: &str = "140000000";
 
-fn java(scene: &Scene, program: &str) -> Command {
+pub fn java(scene: &Scene, program: &str) -> Command {
     let mut command = scene.command(tool("jdk25/bin").join(program));
     command.env("CLASSPATH", format!(".:{}", tool("jars/jfr-converter.jar").display()));
     command
 }
 
 /// Made once and kept with the tools, since that takes a while.
-fn recording(scene: &Scene, kind: &str, bytes: &str) -> PathBuf {
+pub fn recording(scene: &Scene, kind: &str, bytes: &str) -> PathBuf {
     let file = tool(&format!("{kind}-{bytes}.jfr"));
     if !file.exists() {
         let events = "jdk.ObjectAllocationInNewTLAB#enabled=true,jdk.ObjectAllocationOutsideTLAB#enabled=true";
@@ -29,7 +29,7 @@ fn recording(scene: &Scene, kind: &str, bytes: &str) -> PathBuf {
 }
 
 /// Seconds, and peak resident MB.
-fn cost(command: &mut Command) -> (f64, f64) {
+pub fn cost(command: &mut Command) -> (f64, f64) {
     let start = Instant::now();
     #[expect(clippy::zombie_processes, reason = "wait4 collects it")]
     let child = command.stdout(Stdio::null()).spawn().unwrap();
@@ -44,7 +44,7 @@ fn cost(command: &mut Command) -> (f64, f64) {
 }
 
 /// Gives the peak memory of each.
-fn compare(label: &str, count: usize, mut commands: [Command; 2], times: Target) -> [Figures; 2] {
+pub fn compare(label: &str, count: usize, mut commands: [Command; 2], times: Target) -> [Figures; 2] {
     let mut memory = [Figures::default(), Figures::default()];
     let [ours, theirs] = rounds(count, [0, 1], |&index, _| {
         let (seconds, megabytes) = cost(&mut commands[index]);
@@ -57,9 +57,15 @@ fn compare(label: &str, count: usize, mut commands: [Command; 2], times: Target)
     memory
 }
 
-pub fn reading() {
+/// One in which recordings can be made.
+pub fn java_scene() -> Scene {
     let scene = Scene::new();
     stdout_of(java(&scene, "javac").args(["-Xlint:all,-path", "-Werror", "-d", "."]).arg(source("ReadingLoads.java")));
+    scene
+}
+
+pub fn reading() {
+    let scene = java_scene();
     for (kind, times) in [("events", 5.0), ("stacks", 15.0)] {
         let file = recording(&scene, kind, LARGE_BYTES);
         heading(&format!("Seconds to read {} MB, mostly {kind}", file.metadata().unwrap().len() / 1_000_000));

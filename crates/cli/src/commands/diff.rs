@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use tailcone_view::{ProfileKind, Profiles, Style};
 
-use super::reading::{Filters, TableStyle, open, profile_parser, unreadable, write_output};
+use super::reading::{Filters, TableStyle, failure, open, profile_parser, unreadable, write_output};
 use super::{Failure, Outcome};
 
 /// Apart from 1, for a failure, and 2, for a mistake on the command line.
@@ -52,9 +52,14 @@ impl Diff {
         // One side may well have no samples, as when a lock has only now become contended.
         let choose =
             |side: usize| Profiles::choose(&sides[side].1, &sides[side].0, self.profile).map(|chosen| (side, chosen));
-        let (side, (chosen, kind)) = choose(1).or_else(|error| choose(0).map_err(|_| unreadable(&files[1], error)))?;
+        let (side, (chosen, kind)) = choose(1).or_else(|error| {
+            choose(0).map_err(|_| failure(format!("cannot compare with {}: {error}", files[1].display())))
+        })?;
         let other = Profiles::one(&sides[1 - side].1, &sides[1 - side].0, kind)
             .map_err(|error| unreadable(&files[1 - side], error))?;
+        if !other.has_time() {
+            return Err(failure(format!("the range of time leaves nothing of {}", files[1 - side].display())));
+        }
         if let Some(lack) = other.lack(kind) {
             eprintln!(
                 "tailcone: {} has {lack}; if it was not being recorded there, the comparison means nothing",
@@ -64,7 +69,9 @@ impl Diff {
         let diff =
             tailcone_view::Diff::new(kind, if side == 1 { [other, chosen] } else { [chosen, other] }, self.totals);
         if let Some(page) = &self.html {
-            write_output(page, &files, |out| tailcone_view::write_diff_page(&diff, out))?;
+            write_output(page, &files, |out| {
+                tailcone_view::write_diff_page(&diff, [&files[0].to_string_lossy(), &files[1].to_string_lossy()], out)
+            })?;
         }
         let (style, mut out) = (self.style.style(), std::io::stdout().lock());
         diff.table().write(style, &mut out)?;

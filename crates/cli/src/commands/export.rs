@@ -67,6 +67,9 @@ impl Export {
             return write_output(&self.output, files, |out| export::perfetto(&recording, &filter, out)).map(|()| 0);
         }
         let (profiles, kind) = Profiles::choose(&recording, &filter, self.profile)?;
+        if profiles.has_sleepers && kind == ProfileKind::Cpu {
+            eprintln!("tailcone: sleeping threads were sampled too, so this profile is of elapsed time");
+        }
         write_output(&self.output, files, |out| match format {
             Format::Pprof => export::pprof(&profiles, kind, out),
             _ => export::collapsed(&profiles, kind, out),

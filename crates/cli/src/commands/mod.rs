@@ -1,11 +1,13 @@
 //! One file for each subcommand.
 
+mod completions;
 mod config;
 mod diff;
 mod dump;
 mod export;
 mod html;
 mod logs;
+mod man;
 mod metadata;
 mod print;
 mod ps;
@@ -46,6 +48,8 @@ pub enum Command {
     Recover(recover::Recover),
     Symbolize(symbolize::Symbolize),
     Config(config::Config),
+    Completions(completions::Completions),
+    Man(man::Man),
 }
 
 /// Why a subcommand gave up, and the status to exit with.
@@ -86,6 +90,8 @@ impl Command {
             Self::Print(command) => command.execute(),
             Self::Metadata(command) => command.execute(),
             Self::Scrub(command) => command.execute(),
+            Self::Completions(command) => command.execute(),
+            Self::Man(command) => command.execute(),
             Self::Config(command) => command.execute(),
             Self::Symbolize(command) => command.execute(),
             Self::Recover(command) => command.execute(),

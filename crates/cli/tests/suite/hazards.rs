@@ -28,8 +28,9 @@ fn survive(scene: &Scene, hazard: &str) -> Events {
     stdout_of(scene.command(scene.path("hazards")).arg(hazard));
     keeperless(scene, hazard).iter_mut().for_each(|command| assert_eq!(stdout_of(command), ""));
     assert!(scene.outputs(".crash.txt").is_empty(), "{hazard}");
-    // A process with no descriptor cannot tidy up.
-    _ = std::fs::remove_dir_all(scene.path("boxes"));
+    // A process with no free descriptor cannot tidy up, and so gets a recording later.
+    scene.tailcone(&["recover"]);
+    scene.outputs("").iter().for_each(|file| _ = std::fs::remove_file(file));
     let run = scene.run(&["--set", OFTEN], "./hazards", &[hazard]).succeeded();
     assert!(run.crash_reports.is_empty() && run.events.allocated_by("allocate") > 0, "{hazard}");
     run.events
@@ -95,8 +96,9 @@ fn a_crash_is_explained_after_chroot_and_setuid() {
 #[ignore = "needs the right to mount a tmpfs"]
 fn an_output_folder_that_is_full_or_read_only_costs_neither_the_program_nor_the_evidence() {
     let scene = scene();
-    for options in ["size=4k", "ro"] {
-        let script = format!("mount -t tmpfs -o {options} none out && exec \"$0\" run -o out ./hazards churn");
+    for change in ["size=4k", "ro"] {
+        let program = format!("mount -o remount,{change} out && ./hazards churn");
+        let script = format!("mount -t tmpfs none out && exec \"$0\" run -o out sh -c '{program}'");
         let output = scene
             .command("unshare")
             .args(["--map-root-user", "--mount", "sh", "-c", &script, TAILCONE])

@@ -17,6 +17,7 @@ mod live;
 mod live_memory;
 mod logs;
 mod lua;
+mod manual;
 mod other_readers;
 mod other_users;
 mod others;

@@ -86,7 +86,8 @@ fn a_strangers_folder_is_not_used_for_the_library() {
 #[ignore = "needs root"]
 fn root_recovers_no_run_of_a_strangers() {
     let scene = shared_scene();
-    let script = "export TAILCONE_DIR=$PWD; ./tailcone run --exec -o precious sh -c 'kill -KILL $$' || ls -d tailcone-run-*/manifest";
+    let script = "export TAILCONE_DIR=$PWD; ./tailcone run --exec -o theirs sh -c 'kill -KILL $$' || rmdir theirs
+        ln -s precious theirs; ls tailcone-run-*/manifest";
     stdout_of(&mut as_stranger(&scene, script));
     let output = scene.command(TAILCONE).arg("recover").env("TAILCONE_DIR", scene.path("")).output().unwrap();
     assert_contains(&String::from_utf8_lossy(&output.stderr), "nothing to recover");

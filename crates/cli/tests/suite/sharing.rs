@@ -254,8 +254,11 @@ fn the_manuals_queries_of_a_fleet_give_the_same_in_duckdb_and_spark() {
     std::fs::write(scene.path("bad.jfr"), "not a recording").unwrap();
     for (host, health) in [("a", "unwell"), ("b", "unwell"), ("c", "well")] {
         record(&scene, host, &[health, "30"]);
-        for _ in 0..2 {
-            scene.tailcone(&["export", "--format", "parquet", "--host", host, "-o", "fleet", &format!("{host}.jfr")]);
+        // Each replaces the one before.
+        for options in [&["--host", "other"][..], &["--events", "JavaMonitorEnter"], &["--host", host]] {
+            scene.tailcone(
+                &[&["export", "--format", "parquet", "-o", "fleet", &format!("{host}.jfr")], options].concat(),
+            );
         }
     }
     assert_contains(

@@ -179,8 +179,8 @@ extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context: *mut c_voi
 /// Mends the box if so. Another thread may have done that already.
 #[inline(never)]
 fn is_box_cut_at(address: usize) -> bool {
-    let is_readable = |word| crate::arch::is_readable(word as u64);
-    RECORDER.region.holds(address) && (RECORDER.region.survive_truncation(is_readable) || is_readable(address & !7))
+    RECORDER.region.holds(address)
+        && (crate::arch::is_readable(address as u64 & !7) || RECORDER.region.abandon_file().is_ok())
 }
 
 #[inline(never)]

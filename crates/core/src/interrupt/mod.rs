@@ -119,7 +119,9 @@ extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut SignalCont
         // SAFETY: it is the kernel's, for the handler that this is a part of.
         let context = unsafe { &mut *context };
         // A fault here would be fatal, since every signal is blocked.
-        RECORDER.region.survive_truncation(|word| arch::is_readable(word as u64));
+        if RECORDER.region.is_cut(arch::is_readable) {
+            _ = RECORDER.region.abandon_file();
+        }
         if info.timer == asking::NO_TIMER { asking::answer(info.value, context) } else { cpu::sample(info, context) }
     }
     // SAFETY: it is the kernel's, and its fields are plain numbers whatever the signal.

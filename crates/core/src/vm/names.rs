@@ -28,8 +28,8 @@ pub fn number(parts: &[&[u8]]) -> u32 {
         repaired = Text::<608>::lossy(whole.clipped().bytes);
         repaired.as_str()
     };
-    // SAFETY: each value is the address of a label in the arena, and no entry is ever removed.
     let known = BY_HASH.find(hash, |entry| {
+        // SAFETY: each value is the address of a label in the arena, and no entry is ever removed.
         Some(unsafe { &*core::ptr::with_exposed_provenance::<Label>(entry.value[0] as usize) })
             .filter(|label| label.text() == text)
     });

@@ -176,6 +176,7 @@ pub struct Array<'a> {
 impl<'a> Array<'a> {
     /// The next item's bytes, and a way to decode it. Within a chunk and a field, equal bytes mean equal values.
     #[inline]
+    #[expect(clippy::type_complexity, reason = "a closure has no name")]
     pub fn next_encoded(&mut self) -> Option<Result<(&'a [u8], impl FnOnce() -> Result<Value<'a>> + use<'a>)>> {
         self.left = self.left.checked_sub(1)?;
         let (chunk, field, item) = (self.chunk, self.field, self.input);

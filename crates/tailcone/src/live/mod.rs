@@ -162,7 +162,9 @@ fn visit(folder: &Path) -> Result<Keeper> {
 fn held_binaries(pid: u32, manifest: &Manifest) -> Vec<std::path::PathBuf> {
     let folder = Path::new("/proc").join(manifest.launcher.to_string()).join("fd");
     let held = procfs::ids_in(&folder).map(|number| folder.join(number.to_string())).filter(|path| path.is_file());
-    held.chain([format!("/proc/{pid}/exe").into()]).collect()
+    // A library that was opened by a relative path may have been given the wrong folder.
+    let mapped = procfs::mapped_files(pid).into_iter().flatten().filter_map(|(path, is_code)| is_code.then_some(path));
+    held.chain([format!("/proc/{pid}/exe").into()]).chain(mapped).collect()
 }
 
 /// Writes the dump that a trigger calls for.

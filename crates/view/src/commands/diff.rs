@@ -120,7 +120,7 @@ impl Diff {
         let sites =
             if self.sites.is_empty() { "No site".into() } else { Count(self.sites.len() as u64, "site").to_string() };
         format!(
-            "{sites} changed by more than chance and by at least 1% of the total. The figures are estimates from samples.{durations}"
+            "{sites} changed by more than chance and by at least 1% of the total. N/A is no clear change, and the figures are estimates from samples.{durations}"
         )
     }
 }

@@ -57,6 +57,7 @@ pub(super) struct Source {
     is_exact: bool,
 }
 
+const WAIT_QUANTUM_NANOS: f64 = 1e7;
 const SAMPLED: Source = Source { event: "", kind: Alloc, weight: "", is_older_form: false, is_exact: false };
 const SOURCES: [Source; 6] = [
     Source { event: "ObjectAllocationSample", weight: "weight", ..SAMPLED },
@@ -96,11 +97,9 @@ impl Source {
         let (weight, samples) = (number(1)?, number(2)?);
         // A row of live memory in which each sample is one block is no estimate.
         let is_exact = self.is_exact || self.kind == Live && number(3)? == samples;
-        Ok(Amount {
-            weight,
-            samples,
-            variance: if is_exact { 0.0 } else { (weight as f64).powi(2) / samples.max(1) as f64 },
-        })
+        // Waits are measured, but differ from run to run. They count as if they had been sampled as CPU time is.
+        let each = if self.kind == Lock { WAIT_QUANTUM_NANOS } else { weight as f64 / samples.max(1) as f64 };
+        Ok(Amount { weight, samples, variance: if is_exact { 0.0 } else { weight as f64 * each } })
     }
 }
 
@@ -161,6 +160,8 @@ pub struct Profiles {
     entries: HashMap<(ProfileKind, bool), Vec<Entry>>,
     /// Nanoseconds since the Unix epoch, less what the filter leaves out.
     pub(super) span: Range<i64>,
+    /// Whether the CPU samples are of elapsed time, as async-profiler can take them.
+    pub has_sleepers: bool,
 }
 
 impl Profiles {
@@ -180,12 +181,18 @@ impl Profiles {
         };
         let (mut plans, mut sieve): (Vec<_>, _) =
             (chunk.metadata().types().iter().map(plan).collect(), filter.within(chunk));
+        let (mut profiles, mut states) = (Self::default(), foldhash::HashSet::default());
         for event in chunk.events() {
             let event = event?;
             if let Some((source, fields, tallies)) = plans[event.type_index()].as_deref_mut()
                 && sieve.passes(&event)?
             {
                 fields.locate(&event)?;
+                if source.kind == Cpu
+                    && let Some(state) = event.slot("state")?.filter(|state| states.insert(state.bits()))
+                {
+                    profiles.has_sleepers |= state.value()?.into_str().is_some_and(|state| state == "STATE_SLEEPING");
+                }
                 let slice =
                     if slices.count > 1 && source.kind != Live { slices.slice(event.start_nanos()?) } else { 0 };
                 let stack = fields.slot(0);
@@ -195,7 +202,6 @@ impl Profiles {
         }
         let plans: Vec<_> = plans.into_iter().flatten().filter(|plan| !plan.2.is_empty()).collect();
         let has_newer = plans.iter().any(|plan| plan.0.kind == Alloc && !plan.0.is_older_form);
-        let mut profiles = Self::default();
         for (source, _, tallies) in
             plans.into_iter().map(|plan| *plan).filter(|plan| !(has_newer && plan.0.is_older_form))
         {
@@ -211,6 +217,7 @@ impl Profiles {
     }
 
     pub(super) fn merge(&mut self, other: Self) {
+        self.has_sleepers |= other.has_sleepers;
         let numbers = self.stacks.absorb(other.stacks);
         for (key, entries) in other.entries {
             self.entries
@@ -255,6 +262,11 @@ impl Profiles {
                 Err(QueryError::Invalid(format!("{lack} no {} profile, only {}", first.name(), present.join(" and "))))
             }
         }
+    }
+
+    /// Whether the filter has left any time at all.
+    pub fn has_time(&self) -> bool {
+        !self.span.is_empty()
     }
 
     /// What it lacks, if it has nothing of a kind.

@@ -44,7 +44,7 @@ fn recording(bytes: &[u8], _: &Path) -> bool {
         }
         _ => {
             _ = profiles().and_then(|(before, kind)| {
-                Ok(tailcone_view::write_diff_page(&Diff::new(kind, [before, profiles()?.0], false), out))
+                Ok(tailcone_view::write_diff_page(&Diff::new(kind, [before, profiles()?.0], false), [""; 2], out))
             })
         }
     }
@@ -53,9 +53,16 @@ fn recording(bytes: &[u8], _: &Path) -> bool {
 
 /// Whatever is decoded must be a sound recording.
 fn box_or_spool(bytes: &[u8], folder: &Path) -> bool {
-    // Reading the C library's symbols would take nearly all the time.
+    // Reading the system's symbols would take nearly all the time, so the build id before each library's path is spoilt.
     let (path, mut copy) = (folder.join("0.spool"), bytes.to_vec());
-    bytes.windows(7).enumerate().filter(|(_, name)| name == b"libc.so").for_each(|(at, _)| copy[at] = b'_');
+    let paths = bytes
+        .as_chunks::<8>()
+        .0
+        .iter()
+        .enumerate()
+        .skip(3)
+        .filter(|(_, word)| word.starts_with(b"/lib") || word.starts_with(b"/usr/lib"));
+    paths.for_each(|(index, _)| copy[8 * (index - 3)] ^= 1);
     std::fs::write(&path, copy).unwrap();
     let image = BoxFile::open(&path).and_then(|file| file.image());
     let Ok(spool) = Spool::open(folder, None) else { return false };

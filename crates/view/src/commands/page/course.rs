@@ -20,25 +20,29 @@ pub enum Series {
     Cpu,
     /// In nanoseconds.
     Pause,
+    /// The same from whole collections, for a recording that lacks their phases.
+    CollectionPause,
 }
 
 /// The greatest value of each series in each slice.
 #[derive(Default)]
 pub struct Course {
     series: BTreeMap<Series, BTreeMap<usize, f64>>,
-    pub paused_nanos: f64,
+    /// By either of those two.
+    paused_nanos: [f64; 2],
     pub has_snapshots: bool,
 }
 
 /// The events that [`Course::add`] wants.
 pub fn is_reading(event: &str) -> bool {
-    const SIMPLE_NAMES: [&str; 6] = [
+    const SIMPLE_NAMES: [&str; 7] = [
         "ResidentSetSize",
         "GCHeapSummary",
         "GCHeapConfiguration",
         "ContainerConfiguration",
         "CPULoad",
         "GCPhasePause",
+        "GarbageCollection",
     ];
     SIMPLE_NAMES.contains(&names::simple(event))
         || ["tailcone.ResidentMemory", "tailcone.LiveMemorySnapshot"].contains(&event)
@@ -58,6 +62,14 @@ impl Course {
                 _ => None,
             })
         };
+        let nanos = |field| {
+            let span = event.slot(field)?.map(|slot| slot.measured()).transpose()?;
+            Ok::<_, tailcone_jfr::Error>(if let Some(Value::Span(nanos @ 1..)) = span {
+                Some(nanos as f64)
+            } else {
+                None
+            })
+        };
         let (start, name) = (event.start_nanos()?, names::simple(&event.declared().name));
         let (series, value) = match name {
             "ResidentSetSize" | "ResidentMemory" => (Series::Resident, number("size")?),
@@ -68,6 +80,10 @@ impl Course {
                 (Series::Cpu, number("jvmUser")?.zip(number("jvmSystem")?).map(|(user, system)| user + system))
             }
             "GCPhasePause" => (Series::Pause, Some(event.end_nanos()?.saturating_sub(start) as f64)),
+            "GarbageCollection" => {
+                self.paused_nanos[1] += nanos("sumOfPauses")?.unwrap_or(0.0);
+                (Series::CollectionPause, nanos("longestPause")?)
+            }
             _ => {
                 self.has_snapshots = true;
                 return Ok(());
@@ -76,7 +92,7 @@ impl Course {
         let Some(value) = value else { return Ok(()) };
         self.note(series, slices.slice(start), value);
         if series == Series::Pause {
-            self.paused_nanos += value;
+            self.paused_nanos[0] += value;
         }
         // Only the latest counts.
         if series == Series::HeapUsed && event.get("when")?.into_str().is_some_and(|when| when == "After GC") {
@@ -86,13 +102,22 @@ impl Course {
     }
 
     pub fn merge(&mut self, later: Self) {
-        (self.paused_nanos, self.has_snapshots) =
-            (self.paused_nanos + later.paused_nanos, self.has_snapshots | later.has_snapshots);
+        self.paused_nanos = [0, 1].map(|index| self.paused_nanos[index] + later.paused_nanos[index]);
+        self.has_snapshots |= later.has_snapshots;
         for (series, values) in later.series {
             match series {
                 Series::HeapAfterCollection => self.series.entry(series).or_default().extend(values),
                 _ => values.into_iter().for_each(|(slice, value)| self.note(series, slice, value)),
             }
+        }
+    }
+
+    /// The series that has the pauses, and their sum.
+    pub fn pauses(&self) -> (Series, f64) {
+        if self.series.contains_key(&Series::Pause) {
+            (Series::Pause, self.paused_nanos[0])
+        } else {
+            (Series::CollectionPause, self.paused_nanos[1])
         }
     }
 

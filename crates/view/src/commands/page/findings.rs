@@ -65,7 +65,7 @@ fn failures(overview: &Overview) -> Option<Finding> {
     finding("Allocations failed", lines)
 }
 
-fn growth(recording: &Recording) -> Result<Option<Finding>, QueryError> {
+fn growth(recording: &Recording, profiles: &Profiles) -> Result<Option<Finding>, QueryError> {
     let table =
         crate::query(recording, &Filter::default(), &Request { name: "memory-growth".into(), ..Request::default() })?;
     let rows = || table.rows.iter().filter(|row| row[3].as_f64().is_some_and(|bytes| bytes >= LEAST_GROWTH_BYTES));
@@ -80,8 +80,17 @@ fn growth(recording: &Recording) -> Result<Option<Finding>, QueryError> {
     let method = rows()
         .next()
         .and_then(|row| Some(row[2].shown(Unit::None, 0).rsplit_once('(')?.0.rsplit('.').next()?.to_owned()));
-    Ok(finding("Memory keeps growing", lines)
-        .map(|found| Finding { look: method.map(|method| (ProfileKind::Live.name(), method)), ..found }))
+    // A program may free it all as it exits.
+    let is_held = |method: &str| {
+        let held = profiles
+            .entries(ProfileKind::Live)
+            .iter()
+            .filter(|entry| profiles.stacks.places(entry.stack).any(|place| place.function.ends_with(method)));
+        held.map(|entry| entry.amount.weight as f64).sum::<f64>() >= LEAST_GROWTH_BYTES
+    };
+    let look =
+        method.map(|method| (if is_held(&method) { ProfileKind::Live } else { ProfileKind::Alloc }.name(), method));
+    Ok(finding("Memory keeps growing", lines).map(|found| Finding { look, ..found }))
 }
 
 fn hot_locks(profiles: &Profiles, nanos: f64) -> Option<Finding> {
@@ -111,8 +120,9 @@ fn hot_locks(profiles: &Profiles, nanos: f64) -> Option<Finding> {
 }
 
 fn pauses(course: &Course, nanos: f64) -> Option<Finding> {
-    let longest = course.peak(Series::Pause).filter(|&longest| longest >= LONG_PAUSE_NANOS);
-    let total = Some(course.paused_nanos).filter(|&total| total >= COSTLY_NANOS.max(COSTLY_SHARE * nanos));
+    let (series, paused) = course.pauses();
+    let longest = course.peak(series).filter(|&longest| longest >= LONG_PAUSE_NANOS);
+    let total = Some(paused).filter(|&total| total >= COSTLY_NANOS.max(COSTLY_SHARE * nanos));
     let lines = [
         longest.map(|longest| format!("The longest pause for a collection took {}", Precise(longest as i64))),
         total.map(|total| {
@@ -139,7 +149,7 @@ pub fn all(
         finding("Other processes died", deaths.map(|process| process.fate())),
         near_limit(overview, course),
         failures(overview),
-        if course.has_snapshots { growth(recording)? } else { None },
+        if course.has_snapshots { growth(recording, profiles)? } else { None },
         hot_locks(profiles, nanos),
         pauses(course, nanos),
         finding("The recording has gaps", overview.gaps().chain(losses)),

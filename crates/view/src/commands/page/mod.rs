@@ -10,15 +10,16 @@ use std::io::Write;
 use course::{Course, Series};
 use events::{Chooser, Listed, Listing};
 use serde_json::{Value, json};
-use tailcone_jfr::metadata::Type;
+use tailcone_jfr::metadata::{Type, Unit};
 use tailcone_jfr::{Chunk, Recording, Result};
 use tree::{Planter, Texts};
 
 use super::diff::{CERTAINTY, LEAST_SHARE};
 use super::profiles::{Entry, Slices};
+use super::query::Cell;
 use crate::report::verdict;
 use crate::stacks::Stacks;
-use crate::{Diff, Filter, Options, Overview, Plain, ProfileKind, Profiles, QueryError, Report};
+use crate::{Bytes, Diff, Filter, Options, Overview, Plain, ProfileKind, Profiles, QueryError, Report};
 
 const SLICES: usize = 120;
 const LOG_ENTRIES: usize = 200;
@@ -103,7 +104,7 @@ fn lanes(overview: &Overview, course: &Course, profiles: &Profiles, slices: &Sli
         ("Heap in use", "bytes", false, course.points(Series::HeapUsed), course.peak(Series::HeapLimit)),
         cpu,
         ("Allocation, estimated", "bytes/s", true, rates(ProfileKind::Alloc), None),
-        ("Longest pause", "nanoseconds", true, course.points(Series::Pause), None),
+        ("Longest pause", "nanoseconds", true, course.points(course.pauses().0), None),
     ];
     let lanes = lanes.into_iter().filter(|lane| !lane.3.is_empty());
     lanes.map(|(title, unit, bars, points, limit)| json!({ "title": title, "unit": unit, "bars": bars, "points": points, "limit": limit })).collect()
@@ -158,6 +159,7 @@ pub fn write_page(recording: &Recording, pid: Option<u32>, out: impl Write) -> s
         "seconds": slices.seconds(slices.span.end),
         "slices": SLICES,
         "death": exit.filter(|_| overview.has_unexplained_end()).map(|exit| slices.seconds(exit.time)),
+        "hasSleepers": profiles.has_sleepers,
         "holders": overview.holders().len(),
         "findings": findings::all(recording, &overview, &profiles, &course)?,
         "lanes": lanes(&overview, &course, &profiles, &slices),
@@ -172,14 +174,16 @@ pub fn write_page(recording: &Recording, pid: Option<u32>, out: impl Write) -> s
 }
 
 /// Writes a page with a comparison's table and its differential flame graph.
-pub fn write_diff_page(diff: &Diff, out: impl Write) -> Result<()> {
+pub fn write_diff_page(diff: &Diff, names: [&str; 2], out: impl Write) -> Result<()> {
     let (table, mut texts) = (diff.table(), Texts::default());
-    let shown = |row: &Vec<super::query::Cell>| {
-        Vec::from_iter(row.iter().zip(&table.units).map(|(cell, &unit)| Plain(&cell.shown(unit, 0)).to_string()))
+    let shown = |(cell, &unit): (&Cell, &Unit)| match cell.as_f64().filter(|_| unit == Unit::Bytes) {
+        Some(bytes) => format!("{}{}", if bytes < 0.0 { "-" } else { "" }, Bytes(bytes.abs() as u64)),
+        None => Plain(&cell.shown(unit, 0)).to_string(),
     };
+    let shown = |row: &Vec<Cell>| Vec::from_iter(row.iter().zip(&table.units).map(shown));
     let flames = [flame(&diff.stacks, diff.kind, &diff.entries, true, &mut texts)];
     let comparison = json!({
-        "remark": diff.remark(),
+        "remark": format!("From {} to {}. {}", Plain(names[0]), Plain(names[1]), diff.remark()),
         "labels": table.labels,
         "rows": Vec::from_iter(table.rows.iter().map(shown)),
         "divisors": diff.divisors,

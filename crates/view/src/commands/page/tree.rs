@@ -37,6 +37,11 @@ enum Step {
     NoStack,
 }
 
+/// A stack's last node, and whether the stack goes on from there.
+type End = (usize, bool);
+/// With its slice.
+type Cell = ((End, usize), Amount);
+
 pub struct Planter<'a> {
     pub stacks: &'a Stacks,
     /// Each place's function.
@@ -79,8 +84,8 @@ impl Planter<'_> {
         }
     }
 
-    /// The nodes, heaviest first, each with its parent; and for each stack, its last node and whether it goes on from there.
-    fn grow(&self, entries: &[Entry]) -> (Vec<(usize, Step)>, HashMap<usize, (usize, bool)>) {
+    /// The nodes, heaviest first, each with its parent; and where each stack ends.
+    fn grow(&self, entries: &[Entry]) -> (Vec<(usize, Step)>, HashMap<usize, End>) {
         let mut stacks: Vec<_> =
             by_stack(entries).into_iter().map(|(stack, amount)| (0, stack, amount.weight)).collect();
         let (mut nodes, mut ends, mut waiting) = (vec![(0, Step::NoStack)], HashMap::default(), BinaryHeap::new());
@@ -153,7 +158,7 @@ impl Planter<'_> {
 pub struct Planted<'a> {
     planter: &'a Planter<'a>,
     nodes: Vec<(usize, Step)>,
-    cells: Vec<(((usize, bool), usize), Amount)>,
+    cells: Vec<Cell>,
 }
 
 impl Planted<'_> {
@@ -164,7 +169,7 @@ impl Planted<'_> {
             let (name, file, line) = self.planter.texts(step);
             [parent, number(name), number(file), line as usize]
         };
-        let cell = |&(((node, goes_on), slice), amount): &(((usize, bool), usize), Amount)| {
+        let cell = |&(((node, goes_on), slice), amount): &Cell| {
             (if goes_on { -1 - node as i64 } else { node as i64 }, slice, amount.weight, amount.samples)
         };
         Tree {

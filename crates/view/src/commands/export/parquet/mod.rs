@@ -3,6 +3,7 @@
 mod columns;
 mod table;
 
+use std::collections::hash_map::Entry;
 use std::fmt::Write;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -41,6 +42,8 @@ fn folder_name(event: &str) -> String {
     name
 }
 
+type Shape = Vec<(String, Kind)>;
+
 struct Export<'a> {
     tree: &'a Path,
     id: String,
@@ -49,7 +52,7 @@ struct Export<'a> {
     stacks: Stacks,
     tables: Vec<Table>,
     /// By folder, since a type's fields may differ between chunks: each list of columns, and its table.
-    shapes: HashMap<String, Vec<(Vec<(String, Kind)>, usize)>>,
+    shapes: HashMap<String, Vec<(Shape, usize)>>,
 }
 
 impl Export<'_> {
@@ -58,7 +61,7 @@ impl Export<'_> {
         self.tree.join(folder).join(format!("{}{suffix}.parquet", self.id))
     }
 
-    fn table(&mut self, folder: String, columns: Vec<(String, Kind)>) -> usize {
+    fn table(&mut self, folder: String, columns: Shape) -> usize {
         let shapes = self.shapes.get(&folder).map_or(&[][..], Vec::as_slice);
         if let Some((_, known)) = shapes.iter().find(|(shape, _)| *shape == columns) {
             return *known;
@@ -67,6 +70,17 @@ impl Export<'_> {
         self.tables.push(Table::new(self.path(&folder, shapes.len()), origin.into_iter().chain(columns.clone())));
         self.shapes.entry(folder).or_default().push((columns, self.tables.len() - 1));
         self.tables.len() - 1
+    }
+
+    /// An export with other filters has numbered its stacks differently, so none of its files may stay.
+    fn remove_earlier(&self) -> io::Result<()> {
+        for folder in self.tree.read_dir()? {
+            let folder = folder?.file_name().to_string_lossy().into_owned();
+            (0..)
+                .take_while(|&version| folder != STACKS && std::fs::remove_file(self.path(&folder, version)).is_ok())
+                .for_each(drop);
+        }
+        Ok(())
     }
 
     fn add_chunk(&mut self, chunk: &Chunk, filter: &Filter) -> Result<()> {
@@ -99,15 +113,14 @@ impl Export<'_> {
             fields.locate(&event)?;
             row.extend(self.origin.clone());
             if let Some(thread) = thread.and_then(|index| fields.slot(index)) {
-                if !processes.contains_key(&thread.bits()) {
+                if let Entry::Vacant(unknown) = processes.entry(thread.bits()) {
                     let group = thread
                         .value()?
                         .get("group")?
                         .get("name")?
                         .into_str()
                         .filter(|group| names::process(group).is_some());
-                    processes
-                        .insert(thread.bits(), group.map_or(self.origin[1].clone(), |group| Datum::text(Some(group))));
+                    unknown.insert(group.map_or(self.origin[1].clone(), |group| Datum::text(Some(group))));
                 }
                 row[1] = processes[&thread.bits()].clone();
             }
@@ -205,15 +218,15 @@ impl Export<'_> {
 /// Adds a recording to a tree, in place of any earlier export of it. `host` overrides the name that it gives itself.
 pub fn parquet(recording: &Recording, filter: &Filter, host: Option<&str>, tree: &Path) -> Result<()> {
     let overview = Overview::read(recording, Options { pid: None, entries: 0 }, true)?;
-    let (host, (name, pid)) =
-        (host.or_else(|| overview.details.properties.get(HOST)?.split(',').next()), overview.main_process());
+    let own_host = overview.details.properties.get(HOST).and_then(|host| host.split(',').next());
+    let (host, (name, pid)) = (host.or(own_host), overview.main_process());
     let main = pid.map_or(name.into(), |pid| format!("{name} (pid {pid})"));
     let chunks = recording
         .headers()
         .flat_map(|header| [header.start_nanos, header.duration_nanos, header.start_ticks, header.size as i64]);
     let id = format!(
         "{:016x}",
-        fnv(host.unwrap_or_default().bytes().chain(main.bytes()).chain(chunks.flat_map(i64::to_le_bytes)))
+        fnv(own_host.unwrap_or_default().bytes().chain(main.bytes()).chain(chunks.flat_map(i64::to_le_bytes)))
     );
     let origin = [host, Some(&main), Some(&id)].map(Datum::text);
     let mut export =
@@ -221,5 +234,6 @@ pub fn parquet(recording: &Recording, filter: &Filter, host: Option<&str>, tree:
     recording.each_chunk(|chunk| export.add_chunk(chunk, filter))?;
     export.add_stacks().map_err(failed)?;
     export.add_processes(recording, &overview)?;
+    export.remove_earlier()?;
     export.tables.into_iter().try_for_each(Table::finish).map_err(failed)
 }

@@ -55,18 +55,18 @@ struct Values {
 
 impl Values {
     fn push(&mut self, kind: Kind, datum: Datum) {
-        let pushed = match (kind, datum) {
-            (Kind::Flag, Datum::Flag(flag)) => Some(self.flags.push(flag)),
+        match (kind, datum) {
+            (Kind::Flag, Datum::Flag(flag)) => self.flags.push(flag),
             (Kind::Whole, Datum::Whole(whole)) => {
-                Some(self.wholes.push(whole.clamp(i64::MIN.into(), i64::MAX.into()) as i64))
+                self.wholes.push(whole.clamp(i64::MIN.into(), i64::MAX.into()) as i64)
             }
-            (Kind::Unsigned, Datum::Whole(whole)) => Some(self.wholes.push(whole as i64)),
-            (Kind::Time, Datum::Whole(nanos)) => (nanos / 1000).try_into().ok().map(|micros| self.wholes.push(micros)),
-            (Kind::Real, Datum::Real(real)) => Some(self.reals.push(real)),
-            (Kind::Text, Datum::Text(text)) => Some(self.texts.push(text)),
-            _ => None,
-        };
-        self.is_present.push(pushed.is_some().into());
+            (Kind::Unsigned, Datum::Whole(whole)) => self.wholes.push(whole as i64),
+            (Kind::Time, Datum::Whole(nanos)) if let Ok(micros) = (nanos / 1000).try_into() => self.wholes.push(micros),
+            (Kind::Real, Datum::Real(real)) => self.reals.push(real),
+            (Kind::Text, Datum::Text(text)) => self.texts.push(text),
+            _ => return self.is_present.push(0),
+        }
+        self.is_present.push(1);
     }
 }
 

@@ -38,6 +38,9 @@ struct Slice {
     event: TrackEvent,
 }
 
+/// Its time, whether it is a mark that never ended, and its message.
+type LogEntry = (i64, bool, String);
+
 struct Writer<W> {
     out: W,
     origin: i64,
@@ -46,8 +49,8 @@ struct Writer<W> {
     /// By parent, name and id.
     tracks: HashMap<(u64, String, i64), u64>,
     slices: BTreeMap<u64, Vec<Slice>>,
-    /// Entries by track and log, each with its time and whether it is a mark that never ended.
-    logs: BTreeMap<(u64, String), Vec<(i64, bool, String)>>,
+    /// By track and log.
+    logs: BTreeMap<(u64, String), Vec<LogEntry>>,
 }
 
 impl<W: Write> Writer<W> {

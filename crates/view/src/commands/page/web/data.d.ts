@@ -51,6 +51,7 @@ interface RecordingPage extends Page {
   slices: number;
   death: number | null;
   holders: number;
+  hasSleepers: boolean;
   findings: { title: string; evidence: string[]; look: [flame: string, search: string] | null }[];
   lanes: Lane[];
   report: string;

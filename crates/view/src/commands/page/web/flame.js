@@ -178,6 +178,7 @@ export class Flames {
       this.comparison && "Red grew and blue shrank. Width is the mean of both recordings.",
       this.flame.name === "live" && !this.comparison && "It is as of the end, whatever the range.",
       this.flame.name === "live" && holders > 1 && `It adds up ${holders} processes, and a forked one holds what it inherited.`,
+      this.flame.name === "cpu" && "hasSleepers" in this.page && this.page.hasSleepers && "Sleeping threads were sampled too, so this is elapsed time.",
       leftOut > 0 && `To keep the page small, ${amount(leftOut / root.weight, "share")} ends in calls that are left out; tailcone export has them all.`,
       wanted && `${amount(weightOf(root, isMatch) / root.weight || 0, "share")} matches the search.`,
     ];

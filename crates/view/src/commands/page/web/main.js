@@ -20,7 +20,7 @@ function showFindings(page, flames) {
     return article;
   });
   if (articles.length) show("findings", ...articles);
-  else if (!page.verdict) show("findings", make("p", "quiet", "Nothing stands out in memory, locks or pauses, and the recording reports no gaps."));
+  else if (!page.verdict) show("findings", make("p", "quiet", "Nothing stands out in what was recorded of memory, locks and pauses."));
 }
 
 /** @param {RecordingPage} page @param {Flames | undefined} flames */
