@@ -138,17 +138,34 @@ impl vm::Runtime for At<'_> {
 }
 
 unsafe extern "C" fn allocate(data: *mut c_void, old: *mut c_void, old_size: usize, size: usize) -> *mut c_void {
-    // SAFETY: it is what `Aside` gave Lua.
-    let (allocator, request) = (unsafe { &*data.cast::<Allocator>() }, Request { old, old_size, size });
+    // The rare paths take numbers. A `Request` would be copied through memory on every path, which stalls the processor.
+    #[cold]
+    #[inline(never)]
+    fn with_care(allocator: &Allocator, old: *mut c_void, old_size: usize, size: usize) -> *mut c_void {
+        allocator.pass_on_with_care(Request { old, old_size, size })
+    }
+    #[cold]
+    #[inline(never)]
+    fn refused(allocator: &Allocator, old: *mut c_void, old_size: usize, size: usize) {
+        vm::allocation_failed(&At(allocator, Request { old, old_size, size }), size);
+        allocator.note_refusal(Request { old, old_size, size });
+    }
+    // SAFETY: `data` is the allocator that installed this function, and is still in place.
+    let allocator = unsafe { &*data.cast::<Allocator>() };
+    // SAFETY: the request is Lua's own.
+    let inner = move || unsafe { (allocator.inner)(allocator.data, old, old_size, size) }.cast();
     if size == 0 {
         allocator.chunks.freed(old, old_size);
-        // SAFETY: the arguments are Lua's.
-        vm::free(old.cast(), move || _ = unsafe { (allocator.inner)(allocator.data, old, old_size, 0) });
+        vm::free(old.cast(), move || _ = inner());
         return std::ptr::null_mut();
     }
-    if allocator.refused.get().is_some() || allocator.chunks.is_loading() {
-        allocator.pass_on_with_care(request)
-    } else {
-        allocator.pass_on(request)
+    let is_plain = allocator.refused.get().is_none() && !allocator.chunks.is_loading();
+    let Some(pass) = is_plain.then(|| vm::Pass::new(old.cast(), size)).flatten() else {
+        return with_care(allocator, old, old_size, size);
+    };
+    let block = pass.run(inner);
+    if block.is_null() {
+        refused(allocator, old, old_size, size);
     }
+    block.cast()
 }

@@ -82,14 +82,30 @@ pub fn reallocate<'a>(
     fn refused(runtime: impl Runtime, size: usize) {
         allocation_failed(&runtime, size);
     }
-    if !alloc::passes(old, size) {
-        return watched(runtime, class(), old, size, allocator);
-    }
-    let block = alloc::unseen(allocator);
+    let Some(pass) = Pass::new(old, size) else { return watched(runtime, class(), old, size, allocator) };
+    let block = pass.run(allocator);
     if block.is_null() {
         refused(runtime, size);
     }
     block
+}
+
+/// The common path of [`reallocate`], for a caller that would rather not put its other arguments together each time.
+#[must_use]
+pub struct Pass(());
+
+impl Pass {
+    /// Counts the request, unless it needs [`reallocate`].
+    #[inline(always)]
+    pub fn new(old: *mut u8, size: usize) -> Option<Self> {
+        alloc::passes(old, size).then_some(Self(()))
+    }
+
+    /// If `allocator` gives null, call [`allocation_failed`].
+    #[inline(always)]
+    pub fn run(self, allocator: impl FnOnce() -> *mut u8) -> *mut u8 {
+        alloc::unseen(allocator)
+    }
 }
 
 /// Runs `deallocator`, which frees a block from [`reallocate`].

@@ -86,19 +86,27 @@ impl Source {
 
     #[inline(always)]
     fn amount(&self, fields: &Selection) -> Result<Amount> {
-        let number = |index| match fields.slot(index) {
-            None => Ok(1),
-            Some(slot) if let Some(plain) = slot.plain_long() => Ok(plain as u64),
-            Some(slot) => slot.measured().map(|value| match value {
+        #[inline(never)]
+        fn by_unit(slot: Slot) -> Result<u64> {
+            Ok(match slot.measured()? {
                 Value::Span(nanos) => nanos.try_into().unwrap_or(0),
                 other => other.as_i128().and_then(|number| number.try_into().ok()).unwrap_or(0),
-            }),
-        };
-        let (weight, samples) = (number(1)?, number(2)?);
+            })
+        }
+        #[inline(always)]
+        fn number(fields: &Selection, index: usize) -> Result<u64> {
+            let Some(slot) = fields.slot(index) else { return Ok(1) };
+            slot.plain_long().map_or_else(|| by_unit(slot), |plain| Ok(plain as u64))
+        }
+        let (weight, samples) = (number(fields, 1)?, if self.kind == Live { number(fields, 2)? } else { 1 });
         // A row of live memory in which each sample is one block is no estimate.
-        let is_exact = self.is_exact || self.kind == Live && number(3)? == samples;
+        let is_exact = self.is_exact || self.kind == Live && number(fields, 3)? == samples;
         // Waits are measured, but differ from run to run. They count as if they had been sampled as CPU time is.
-        let each = if self.kind == Lock { WAIT_QUANTUM_NANOS } else { weight as f64 / samples.max(1) as f64 };
+        let each = match self.kind {
+            Lock => WAIT_QUANTUM_NANOS,
+            Live => weight as f64 / samples.max(1) as f64,
+            Alloc | Cpu => weight as f64,
+        };
         Ok(Amount { weight, samples, variance: if is_exact { 0.0 } else { weight as f64 * each } })
     }
 }
@@ -112,6 +120,7 @@ pub(super) struct Amount {
 }
 
 impl AddAssign for Amount {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
         *self = Self {
             weight: self.weight.saturating_add(other.weight),
@@ -172,7 +181,7 @@ impl Profiles {
         slices: &Slices,
     ) -> Result<Self> {
         // A stack is decoded only at the end, when it is known to be wanted.
-        type Tallies<'a> = HashMap<(Option<u64>, usize), (Amount, Option<Slot<'a>>)>;
+        type Tallies<'a> = HashMap<(u64, u64), (Amount, Option<Slot<'a>>)>;
         let plan = |declared: &'a Type| {
             let source = Source::of(&declared.name).filter(|source| kinds.contains(&source.kind))?;
             let counts = ["samples", "blocks"].into_iter().filter(|_| source.kind == Live);
@@ -196,8 +205,12 @@ impl Profiles {
                 let slice =
                     if slices.count > 1 && source.kind != Live { slices.slice(event.start_nanos()?) } else { 0 };
                 let stack = fields.slot(0);
-                tallies.entry((stack.and_then(|stack| stack.bits()), slice)).or_insert((Amount::default(), stack)).0 +=
-                    source.amount(fields)?;
+                let (key, amount) =
+                    ((stack.and_then(|stack| stack.bits()).unwrap_or(0), slice as u64), source.amount(fields)?);
+                match tallies.get_mut(&key) {
+                    Some((known, _)) => *known += amount,
+                    None => _ = tallies.insert(key, (amount, stack)),
+                }
             }
         }
         let plans: Vec<_> = plans.into_iter().flatten().filter(|plan| !plan.2.is_empty()).collect();
@@ -210,7 +223,7 @@ impl Profiles {
             let entries = profiles.entries.entry((source.kind, source.is_older_form)).or_default();
             for ((_, slice), (amount, stack)) in tallies {
                 let stack = profiles.stacks.add(&stack.map_or(Ok(Value::Null), |stack| stack.value())?)?;
-                entries.push(Entry { stack, slice, amount });
+                entries.push(Entry { stack, slice: slice as usize, amount });
             }
         }
         Ok(profiles)
