@@ -235,6 +235,15 @@ pub fn thread_id() -> u32 {
     Thread::current().lane.id()
 }
 
+/// The calling thread has changed its name. It may never have an event that would say so, and yet be named as a lock's owner.
+pub fn thread_renamed() {
+    if let Some(recorder) = Recorder::owned() {
+        let now = clock::ticks();
+        Thread::current().lane.identify_anew(recorder, now);
+        recorder.lanes.shared_turn(recorder, now, 0);
+    }
+}
+
 /// Two words of the calling thread's own, for the preloaded library, which can have no `thread_local!`.
 #[inline(always)]
 pub fn thread_scratch() -> &'static core::cell::Cell<(usize, usize)> {

@@ -105,6 +105,7 @@ macro_rules! export_libc {
                 fn seteuid(user: uid_t) -> c_int;
                 fn setreuid(real: uid_t, effective: uid_t) -> c_int;
                 fn setresuid(real: uid_t, effective: uid_t, saved: uid_t) -> c_int;
+                fn pthread_setname_np(thread: pthread_t, name: *const c_char) -> c_int;
                 fn dlclose(library: *mut c_void) -> c_int;
                 fn chroot(path: *const c_char) -> c_int;
                 fn pthread_create(thread: *mut pthread_t, attributes: *const pthread_attr_t, main: ThreadMain, argument: *mut c_void) -> c_int;

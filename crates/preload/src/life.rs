@@ -138,6 +138,15 @@ pub unsafe fn pthread_create(
     })
 }
 
+pub unsafe fn pthread_setname_np(thread: pthread_t, name: *const c_char) -> c_int {
+    // SAFETY: the caller's contract.
+    let (result, own) = unsafe { (next::pthread_setname_np(thread, name), libc::pthread_self()) };
+    if thread == own {
+        process::thread_renamed();
+    }
+    result
+}
+
 /// Hands the keeper a library that is named by its path, since such files are often deleted or rebuilt as soon as they
 /// are loaded. It gives the real `dlopen`, for the trampoline to jump to.
 pub unsafe extern "C" fn before_dlopen(path: *const c_char) -> *mut c_void {

@@ -113,6 +113,7 @@ next_functions! {
     fn signal(signal: c_int, handler: usize) -> usize, else libc::SIG_ERR;
     fn __sysv_signal(signal: c_int, handler: usize) -> usize, else libc::SIG_ERR;
     fn sigaltstack(new: *const libc::stack_t, old: *mut libc::stack_t) -> c_int, else -1;
+    fn pthread_setname_np(thread: pthread_t, name: *const c_char) -> c_int, else libc::ENOSYS;
     fn pthread_cancel(thread: pthread_t) -> c_int, else libc::ENOSYS;
     fn prctl(what: c_int, how: usize, details: usize, d: usize, e: usize) -> c_int, else -1;
     fn write(file: c_int, bytes: *const c_void, len: usize) -> isize, else -1;

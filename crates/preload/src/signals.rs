@@ -82,6 +82,10 @@ pub unsafe fn prctl(what: c_int, how: usize, details: usize, d: usize, e: usize)
     // SAFETY: the caller's contract.
     unsafe {
         sandbox::before_call(libc::SYS_prctl, [what as usize, how, details]);
-        next::prctl(what, how, details, d, e)
+        let result = next::prctl(what, how, details, d, e);
+        if what == libc::PR_SET_NAME {
+            process::thread_renamed();
+        }
+        result
     }
 }

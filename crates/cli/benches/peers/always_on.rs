@@ -75,12 +75,12 @@ pub fn soak() {
         .args(["run", "-q", "-o", "out", "--max-size", "50MB", "--"])
         .arg(scene.build("churn.c", &[]))
         .arg((MINUTES * 60 + 5).to_string());
-    let launcher = command.spawn().unwrap();
+    let (launcher, start) = (command.spawn().unwrap(), std::time::Instant::now());
     let number = |script: String| stdout_of(scene.command("sh").args(["-c", &script])).trim().parse::<f64>().unwrap();
     let resident = |pid: String| number(format!("awk '/^VmRSS/ {{ print $2 / 1000 }}' /proc/{pid}/status"));
     let readings: Vec<_> = (0..MINUTES * 6)
-        .map(|_| {
-            std::thread::sleep(Duration::from_secs(10));
+        .map(|number_before| {
+            std::thread::sleep(Duration::from_secs(10 * (number_before + 1)).saturating_sub(start.elapsed()));
             let disk = number("du -sk out boxes | awk '{ all += $1 } END { print all / 1000 }'".into());
             [resident(format!("$(pgrep -P {} churn)", launcher.id())), resident(launcher.id().to_string()), disk]
         })

@@ -91,8 +91,9 @@ static void destructor(void *block) { free(block), pthread_setspecific(key, mall
 static void *has_destructor(void *unused) { return pthread_setspecific(key, malloc(MIB)), unused; }
 
 static void life_stages(void) {
-    CHECK(is(early = realloc(early, 3 * MIB), "early"));
-    free(early), pthread_key_create(&key, destructor);
+    char *grown = realloc(early, 3 * MIB);
+    CHECK(is(grown, "early"));
+    free(grown), pthread_key_create(&key, destructor);
     for (int count = 0; count < 50; count++) on_thread(has_destructor);
 }
 

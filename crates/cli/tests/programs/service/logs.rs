@@ -49,7 +49,7 @@ pub fn bridges() {
     ::log::debug!("retrying");
     ::log::trace!("too fine");
 
-    tracing_subscriber::registry().with(TracingLayer::new()).init();
+    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(TracingLayer::new())).unwrap();
     let span = tracing::info_span!(target: "shop::db", "query", table = "orders", rows = tracing::field::Empty);
     tracing::debug!(target: "shop", id = 7_u64, paid = true, "order {}", "placed");
     tracing::warn!(target: "shop", id = 8_u64, delay.seconds = 1.5, who = ?Some("me"), duration = -1);
