@@ -190,12 +190,14 @@ impl Profiles {
         };
         let (mut plans, mut sieve): (Vec<_>, _) =
             (chunk.metadata().types().iter().map(plan).collect(), filter.within(chunk));
-        let (mut profiles, mut states) = (Self::default(), foldhash::HashSet::default());
+        let (mut profiles, mut states, mut has_newer) = (Self::default(), foldhash::HashSet::default(), false);
         for event in chunk.events() {
             let event = event?;
             if let Some((source, fields, tallies)) = plans[event.type_index()].as_deref_mut()
+                && !(has_newer && source.is_older_form)
                 && sieve.passes(&event)?
             {
+                has_newer |= source.kind == Alloc && !source.is_older_form;
                 fields.locate(&event)?;
                 if source.kind == Cpu
                     && let Some(state) = event.slot("state")?.filter(|state| states.insert(state.bits()))
@@ -213,10 +215,8 @@ impl Profiles {
                 }
             }
         }
-        let plans: Vec<_> = plans.into_iter().flatten().filter(|plan| !plan.2.is_empty()).collect();
-        let has_newer = plans.iter().any(|plan| plan.0.kind == Alloc && !plan.0.is_older_form);
         for (source, _, tallies) in
-            plans.into_iter().map(|plan| *plan).filter(|plan| !(has_newer && plan.0.is_older_form))
+            plans.into_iter().flatten().map(|plan| *plan).filter(|plan| !(has_newer && plan.0.is_older_form))
         {
             let mut tallies: Vec<_> = tallies.into_iter().filter(|(_, (amount, _))| amount.samples > 0).collect();
             tallies.sort_unstable_by_key(|&(key, _)| key);
