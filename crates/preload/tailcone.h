@@ -30,7 +30,7 @@
 #define TAILCONE_BOOL 3
 
 /**
- * A field that takes `tailcone_string` or `tailcone_text`. It is cut at 4,096 bytes.
+ * A field that takes `tailcone_string` or `tailcone_text`. It is cut at 4,096 bytes, or sooner among more than three texts.
  */
 #define TAILCONE_TEXT 4
 

@@ -91,8 +91,9 @@ pub fn encode_text(text: &[u8]) -> impl Iterator<Item = u64> {
 
 /// Tells a whole text in the mailbox from one that is being written. It is never 0.
 pub fn checksum(text: &[u8]) -> u64 {
-    text.iter().fold(0xcbf2_9ce4_8422_2325_u64, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
-        | 1
+    let mut hasher = fnv::FnvHasher::default();
+    core::hash::Hasher::write(&mut hasher, text);
+    core::hash::Hasher::finish(&hasher) | 1
 }
 
 /// Set in the length of a text that was longer than its limit.

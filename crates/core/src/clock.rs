@@ -7,6 +7,7 @@ use tailcone_box::record::ClockPair;
 
 use crate::arch;
 use crate::private::Once;
+use crate::settings::{Settings, event};
 
 const MAX_PAIR_NANOS: u64 = 500;
 const CALIBRATION_NANOS: u64 = 500_000;
@@ -15,10 +16,10 @@ static ORIGIN: Once<ClockPair> = Once::new();
 
 static AVOID_CYCLE_COUNTER: AtomicBool = AtomicBool::new(false);
 
-/// Makes [`ticks`] count nanoseconds of `CLOCK_MONOTONIC`, for machines whose kernel does not trust the cycle counter.
-/// Every process of one recording must choose alike, before its first event.
-pub fn avoid_cycle_counter(avoid: bool) {
-    AVOID_CYCLE_COUNTER.store(avoid, Relaxed);
+/// Makes [`ticks`] count cycles or, where the kernel does not trust those, nanoseconds of `CLOCK_MONOTONIC`. Every process
+/// of one recording must choose alike, before its first event.
+pub fn choose(settings: Settings) {
+    AVOID_CYCLE_COUNTER.store(!settings.flag(event::RECORDER, "clock"), Relaxed);
 }
 
 /// The counter now.

@@ -9,10 +9,10 @@ use tailcone_box::layout::open::{BODY, CONTEXT_WORDS, LEVEL_WORDS};
 use tailcone_box::record::kind;
 use tailcone_box::write::{Cursor, Word};
 
-use crate::log::Text;
 use crate::open::Open;
 use crate::recorder::{ARENA, RECORDER};
 use crate::registry::{LABELS, Link, Member};
+use crate::text::Text;
 use crate::thread::Thread;
 
 /// The fixed text of a context.

@@ -8,10 +8,12 @@ use tailcone_box::record::kind;
 use tailcone_box::write::fill;
 
 use crate::arch::PAGE_BYTES;
-use crate::log::Text;
 use crate::recorder::{ARENA, RECORDER, Recorder};
+use crate::text::Text;
 use crate::{clock, helper, redact};
 
+/// Where `/proc/PID/stat` has the time at which the process started.
+pub const STAT_START_TIME: usize = 22;
 const MAX_COMMAND_BYTES: usize = 2048;
 /// The variables whose values are recorded. They tune allocators and runtimes, and hold no secrets.
 const ALLOWED_VARIABLES: [&str; 9] = [
@@ -34,7 +36,7 @@ const LIMITS: [(&str, Resource); 5] = [
 ];
 
 /// As much of a small file as fits.
-pub fn read<'a>(path: &CStr, buffer: &'a mut [u8]) -> &'a [u8] {
+pub(crate) fn read<'a>(path: &CStr, buffer: &'a mut [u8]) -> &'a [u8] {
     let len = fs::openat(fs::CWD, path, OFlags::CLOEXEC, Mode::empty())
         .and_then(|file| rustix::io::read(file, &mut *buffer))
         .unwrap_or(0);
@@ -42,7 +44,7 @@ pub fn read<'a>(path: &CStr, buffer: &'a mut [u8]) -> &'a [u8] {
 }
 
 /// The properties that are read once, with secrets hidden before they are stored anywhere.
-pub fn at_start() -> [(&'static str, &'static [u8]); 2] {
+pub(crate) fn at_start() -> [(&'static str, &'static [u8]); 2] {
     let (mut buffer, mut command, mut environment) =
         ([0; MAX_COMMAND_BYTES], Text::<MAX_COMMAND_BYTES>::new(), Text::<1024>::new());
     let arguments = read(c"/proc/self/cmdline", &mut buffer);
@@ -62,7 +64,7 @@ pub fn at_start() -> [(&'static str, &'static [u8]); 2] {
 }
 
 /// Writes the limits as they are now.
-pub fn limits() {
+pub(crate) fn limits() {
     let mut text = Text::<256>::new();
     for (name, resource) in LIMITS {
         let separator = if text.clipped().bytes.is_empty() { "" } else { ", " };
@@ -77,13 +79,25 @@ pub fn limits() {
     RECORDER.add_fact(kind::PROPERTY, 0, &[], &[b"Limits", text.clipped().bytes]);
 }
 
+/// A field of `/proc/PID/stat` from the third on, numbered as in proc(5).
+pub fn stat_field(stat: &[u8], number: usize) -> Option<&str> {
+    // The second field is the program's name in parentheses, and may hold anything.
+    let after_name = stat.rsplit(|&byte| byte == b')').next()?;
+    str::from_utf8(after_name).ok()?.split_ascii_whitespace().nth(number.checked_sub(3)?)
+}
+
+/// When this process started, as `/proc/PID/stat` counts.
+pub(crate) fn start_time() -> Option<u64> {
+    stat_field(read(c"/proc/self/stat", &mut [0; 512]), STAT_START_TIME)?.parse().ok()
+}
+
 /// The resident bytes in the text of `/proc/PID/statm`.
 pub fn resident_bytes(statm: &[u8]) -> Option<u64> {
     str::from_utf8(statm).ok()?.split(' ').nth(1)?.parse::<u64>().ok()?.checked_mul(PAGE_BYTES)
 }
 
 /// Records the process's resident memory now.
-pub fn present_state() -> Option<()> {
+pub(crate) fn present_state() -> Option<()> {
     let (recorder, now, bytes) =
         (Recorder::open()?, clock::ticks(), resident_bytes(read(c"/proc/self/statm", &mut [0; 128]))?);
     let turn = recorder.lanes.rare_turn(recorder, now, 3)?;

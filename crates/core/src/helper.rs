@@ -19,6 +19,7 @@ use tailcone_box::layout::HELPER_LINK;
 
 use crate::arch::system_call;
 use crate::process::RUN_VARIABLE;
+use crate::signal;
 
 /// The `argv[0]` by which a program knows that it is to be the helper.
 pub const NAME: &CStr = c"tailcone-helper";
@@ -135,15 +136,11 @@ pub fn run(program: Program, arguments: &[&CStr], wait: Wait) -> io::Result<Answ
         (&raw mut (*scratch).wait).write(wait);
         (*scratch).is_silent = crate::recorder::CONFIG.get().is_some_and(|config| config.error_file != error_file());
         (*scratch).describe(arguments, program.as_raw_fd(), output.as_raw_fd());
-        let (errno, all, mut mask) = (*libc::__errno_location(), u64::MAX, 0_u64);
-        let set_mask = |new: *const u64, old: *mut u64| {
-            system_call(libc::SYS_rt_sigprocmask, [libc::SIG_SETMASK as u64, new as u64, old as u64, 8, 0])
-        };
-        set_mask(&all, &mut mask);
+        let (errno, mask) = (*libc::__errno_location(), signal::block_all());
         if let Some(child) = spawn(scratch, 0, go_between, 0) {
             _ = waitpid(Some(child), WaitOptions::from_bits_retain(libc::__WALL as u32));
         }
-        set_mask(&mask, null_mut());
+        signal::swap_mask(libc::SIG_SETMASK, mask);
         *libc::__errno_location() = errno;
         let outcome = ((*scratch).error, (*scratch).is_success);
         if has_spare {
@@ -182,7 +179,7 @@ impl Scratch {
 ///
 /// # Safety
 /// No other thread changes the environment while the strings are in use.
-pub unsafe fn variables() -> impl Iterator<Item = &'static CStr> {
+pub(crate) unsafe fn variables() -> impl Iterator<Item = &'static CStr> {
     // SAFETY: `environ` is null, or a null-terminated array of terminated strings.
     (0..).map_while(|index| unsafe {
         (!environ.is_null() && !(*environ.add(index)).is_null()).then(|| CStr::from_ptr(*environ.add(index)))
@@ -192,7 +189,7 @@ pub unsafe fn variables() -> impl Iterator<Item = &'static CStr> {
 /// One variable of the environment. A privileged program takes no orders from its caller's.
 ///
 /// # Safety
-/// As for [`variables`].
+/// No other thread changes the environment while the string is in use.
 pub unsafe fn variable(name: &str) -> Option<&'static CStr> {
     // SAFETY: the caller's contract, and a value that the kernel passed.
     let entries = unsafe { variables().take_while(|_| libc::getauxval(libc::AT_SECURE) == 0) };
@@ -225,7 +222,7 @@ extern "C" fn go_between(scratch: *mut c_void) -> c_int {
     // SAFETY: `run` is suspended and keeps the scratch. This process has its own signal dispositions, and a SIGCHLD that
     // was ignored would cost it the helper's status.
     unsafe {
-        system_call(libc::SYS_rt_sigaction, [libc::SIGCHLD as u64, [0_u64; 4].as_ptr() as u64, 0, 8, 0]);
+        signal::swap_action(libc::SIGCHLD, Some(&Default::default()));
         let Some(helper) = spawn(scratch, 1, become_helper, libc::SIGCHLD) else { return 0 };
         let ended =
             |options| waitpid(Some(helper), options).ok().flatten().map(|(_, status)| status.exit_status() == Some(0));

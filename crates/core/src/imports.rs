@@ -9,8 +9,7 @@ use core::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 use libc::{Elf64_Rela, Elf64_Sym, dl_phdr_info};
 use rustix::mm::{MprotectFlags, mprotect};
 
-use crate::arch::{IMPORT_RELOCATIONS, PAGE_BYTES};
-use crate::process::look_up;
+use crate::arch::{IMPORT_RELOCATIONS, PAGE_BYTES, page_of};
 
 const DT_PLTRELSZ: u64 = 2;
 const DT_STRTAB: u64 = 5;
@@ -93,7 +92,6 @@ unsafe fn redirect_in(module: &dl_phdr_info, replacements: Replacements) -> Opti
             ))
         };
         let (symbols, names) = (address(DT_SYMTAB)? as *const Elf64_Sym, address(DT_STRTAB)? as *const c_char);
-        let page_of = |address: u64| address & !(PAGE_BYTES - 1);
         let read_only = segment(libc::PT_GNU_RELRO)
             .map_or(0..0, |relro| page_of(bias + relro.p_vaddr)..page_of(bias + relro.p_vaddr + relro.p_memsz));
         let data = table(DT_RELA, DT_RELASZ).unwrap_or_default().iter().skip(value(DT_RELACOUNT).unwrap_or(0) as usize);
@@ -121,4 +119,20 @@ unsafe fn redirect_in(module: &dl_phdr_info, replacements: Replacements) -> Opti
         }
     }
     Some(())
+}
+
+/// The address of `name` in `scope`. A failed search leaves no trace in `dlerror`. Not for signal handlers.
+///
+/// # Safety
+/// `scope` is a handle that `dlsym` takes.
+#[inline(always)]
+pub unsafe fn look_up(scope: *mut c_void, name: &CStr) -> Option<*mut c_void> {
+    // SAFETY: the caller vouches for the handle, and the name is terminated.
+    unsafe {
+        let address = libc::dlsym(scope, name.as_ptr());
+        if address.is_null() {
+            libc::dlerror();
+        }
+        Some(address).filter(|address| !address.is_null())
+    }
 }

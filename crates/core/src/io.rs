@@ -9,7 +9,7 @@ use rustix::net::sockopt::{Timeout, socket_timeout};
 
 use crate::clock;
 use crate::event::{BuiltIn, EventType};
-use crate::log::{Lossy, Text};
+use crate::text::{Lossy, Text};
 
 /// What a call does.
 #[derive(Clone, Copy, PartialEq, Eq)]

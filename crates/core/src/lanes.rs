@@ -161,8 +161,7 @@ impl ThreadLane {
     pub fn identify_anew(&self, recorder: &Recorder, now: u64) {
         let mut identity = self.identity.get();
         if self.epoch.replace(recorder.epoch()) != recorder.epoch() {
-            identity =
-                ThreadName { id: rustix::thread::gettid().as_raw_nonzero().get() as u32, first_ticks: now, ..NOBODY };
+            identity = ThreadName { id: crate::thread::own_id(), first_ticks: now, ..NOBODY };
             self.own.set(None);
             self.gave_up.set(false);
         }

@@ -76,12 +76,15 @@ mod run_folder;
 pub mod sandbox;
 #[doc(hidden)]
 pub mod settings;
+mod signal;
 #[doc(hidden)]
 pub mod spawn;
 #[doc(hidden)]
 pub mod stack;
 #[cfg(feature = "std")]
 pub mod sync;
+#[doc(hidden)]
+pub mod text;
 mod thread;
 mod tuning;
 pub mod vm;

@@ -7,9 +7,10 @@ use tailcone_box::layout::open::{BODY, MARK_WORDS, MAX_MARK_BYTES, SINCE};
 use tailcone_box::record::{Clipped, kind};
 use tailcone_box::write::Word;
 
-use crate::log::{Log, Text};
+use crate::log::Log;
 use crate::open::Open;
 use crate::recorder::RECORDER;
+use crate::text::Text;
 
 /// Something that has begun, from [`mark!`](crate::mark!). Dropping it logs the end.
 ///

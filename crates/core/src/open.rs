@@ -67,7 +67,7 @@ impl<const WORDS: usize> Open<WORDS> {
     pub fn of_this_thread(pool: &Pool) -> impl Iterator<Item = &'static [Word; WORDS]> {
         let older = |node: &NonZeroU32| NonZeroU32::new(ARENA.words(*node)?.get(2)?.load(Relaxed) as u32);
         let all = core::iter::successors(NonZeroU32::new(pool.newest.load(Acquire)), older).filter_map(Self::words_of);
-        let id = rustix::thread::gettid().as_raw_nonzero().get() as u32;
+        let id = crate::thread::own_id();
         let field = |words: &[Word], index: usize| words.get(index).map_or(0, |word| word.load(Acquire));
         all.filter(move |words| {
             field(&words[..], open::SINCE) != 0 && Head(field(&words[..], open::THREAD)).detail() == id

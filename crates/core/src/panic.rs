@@ -5,8 +5,8 @@ use tailcone_box::record::{Clipped, kind};
 use tailcone_box::schema::MAX_TEXT_BYTES;
 use tailcone_box::write::Cursor;
 
-use crate::log::{Lossy, Text};
 use crate::recorder::{Recorder, stack_words};
+use crate::text::{Lossy, Text};
 use crate::thread::Thread;
 use crate::{alloc, clock, context, log, mark, stack, tuning};
 

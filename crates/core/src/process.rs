@@ -9,10 +9,11 @@ use tailcone_box::layout::header;
 use tailcone_box::record::{Ending, STOPPED, encode_text, kind};
 use tailcone_box::write::fill;
 
+use crate::imports::look_up;
 use crate::keeper_link::{self, Message};
-use crate::log::Text;
 use crate::recorder::{ARENA, CONFIG, Config, RECORDER, Recorder};
-use crate::settings::{Settings, event};
+use crate::settings::Settings;
+use crate::text::Text;
 use crate::thread::Thread;
 use crate::{alloc, clock, crash, describe, helper, interrupt, registry, run_folder, sandbox, stack, thread, tuning};
 
@@ -22,20 +23,11 @@ pub const RUN_VARIABLE: &str = "TAILCONE_RUN";
 pub const KEEPERLESS_VARIABLE: &str = "TAILCONE_KEEPERLESS";
 /// The environment variable that holds the settings.
 pub const SETTINGS_VARIABLE: &str = "TAILCONE_SET";
-/// Where `/proc/PID/stat` has the time at which the process started.
-pub const STAT_START_TIME: usize = 22;
 
 /// How a Rust program exits when its main thread has panicked.
 pub const PANIC_STATUS: i32 = 101;
 /// How long a dying process waits for its report.
 const REPORT_TIME: core::time::Duration = core::time::Duration::from_secs(20);
-
-/// A field of `/proc/PID/stat` from the third on, numbered as in proc(5).
-pub fn stat_field(stat: &[u8], number: usize) -> Option<&str> {
-    // The second field is the program's name in parentheses, and may hold anything.
-    let after_name = stat.rsplit(|&byte| byte == b')').next()?;
-    str::from_utf8(after_name).ok()?.split_ascii_whitespace().nth(number.checked_sub(3)?)
-}
 
 /// Starts recording into a new box in `folder`. Only the first call counts. In a run that is the process's own, and not
 /// that of `tailcone run`, a clean exit leaves nothing behind.
@@ -57,7 +49,7 @@ pub fn attach(folder: &CStr, name: &[u8], settings: &str, is_own_run: bool) -> i
         settings,
         other_rows: alloc::OtherRows::new().ok_or(Errno::NOMEM)?,
     };
-    clock::avoid_cycle_counter(!settings.flag(event::RECORDER, "clock"));
+    clock::choose(settings);
     clock::start_calibration();
     thread::create_exit_key();
     let config = CONFIG.set(config).ok_or(Errno::EXIST)?;
@@ -103,6 +95,11 @@ pub fn rely_on_preload() {
 #[inline]
 pub fn is_attached() -> bool {
     CONFIG.get().is_some()
+}
+
+/// Whether it has been, even if recording has stopped since. Starting again could then break a seccomp filter's rules.
+pub fn has_started() -> bool {
+    CONFIG.is_spent()
 }
 
 /// The calling process's id.
@@ -152,22 +149,6 @@ pub fn watch_exit_and_fork(at_exit: extern "C" fn(c_int, *mut c_void)) {
         if let Some(at_fork) = look_up(libc::RTLD_DEFAULT, c"__register_atfork") {
             core::mem::transmute::<*mut c_void, RegisterAtFork>(at_fork)(0, 0, forked, 0);
         }
-    }
-}
-
-/// The address of `name` in `scope`. A failed search leaves no trace in `dlerror`. Not for signal handlers.
-///
-/// # Safety
-/// `scope` is a handle that `dlsym` takes.
-#[inline(always)]
-pub unsafe fn look_up(scope: *mut c_void, name: &CStr) -> Option<*mut c_void> {
-    // SAFETY: the caller vouches for the handle, and the name is terminated.
-    unsafe {
-        let address = libc::dlsym(scope, name.as_ptr());
-        if address.is_null() {
-            libc::dlerror();
-        }
-        Some(address).filter(|address| !address.is_null())
     }
 }
 
@@ -231,7 +212,7 @@ pub(crate) fn report_own_crash() {
 
 /// The calling thread's id, or 0 if there is no box. After the first time it takes no system call.
 #[inline]
-pub fn thread_id() -> u32 {
+pub(crate) fn thread_id() -> u32 {
     Thread::current().lane.id()
 }
 

@@ -149,7 +149,7 @@ impl Recorder {
             id: u64::from_ne_bytes(id),
             pid: own_pid(),
             parent: Pid::as_raw(getppid()) as u32,
-            started: own_start_time().unwrap_or(0),
+            started: crate::describe::start_time().unwrap_or(0),
             image: image_id(),
             clock: clock::pair(),
         };
@@ -195,13 +195,6 @@ fn image_id() -> u64 {
     // SAFETY: the kernel passes 16 random bytes. They seed libc's stack guard, so only a digest of them is given out.
     let [first, second] = unsafe { (libc::getauxval(libc::AT_RANDOM) as *const [u64; 2]).read_unaligned() };
     crate::thread::mix(first) ^ second
-}
-
-fn own_start_time() -> io::Result<u64> {
-    let mut stat = [0; 512];
-    let len = io::read(fs::open(c"/proc/self/stat", OFlags::CLOEXEC, Mode::empty())?, &mut stat)?;
-    let field = crate::process::stat_field(stat.get(..len).unwrap_or_default(), crate::process::STAT_START_TIME);
-    field.and_then(|field| field.parse().ok()).ok_or(Errno::INVAL)
 }
 
 /// The room that a stack needs.

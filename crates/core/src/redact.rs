@@ -1,6 +1,6 @@
 //! Hiding what looks like a secret in a command line. When in doubt, it hides more.
 
-use crate::log::Text;
+use crate::text::Text;
 
 const HIDDEN: &[u8] = b"[redacted]";
 /// A name with one of these in it is taken to introduce a secret.

@@ -17,7 +17,7 @@ pub mod event {
 }
 
 /// The deepest stack that can be asked for.
-pub const MAX_STACK_DEPTH: u64 = 2048;
+const MAX_STACK_DEPTH: u64 = 2048;
 
 /// The longest list, in bytes.
 pub const MAX_LIST_BYTES: usize = 32 << 10;
@@ -158,7 +158,7 @@ impl ValueKind {
     pub const fn expectation(self) -> &'static str {
         match self {
             Self::Flag => "expected true or false",
-            Self::Rate => "expected a rate such as 100/s, or off",
+            Self::Rate => "expected a rate such as 100/s, from 1/h on, or off",
             Self::Span => "expected a length of time such as 20 ms",
             Self::Period => "expected a length of time from 1 ms on, or beginChunk, endChunk or everyChunk",
             Self::Depth => "expected a number of frames from 1 to 2048",
@@ -181,7 +181,11 @@ impl ValueKind {
                     && let Some(nanos) = look_up(TIME_UNITS, unit.trim_ascii()) =>
             {
                 let per_hour = count as u128 * HOUR_NANOS as u128 / nanos as u128;
-                return Some(if per_hour > u64::MAX as u128 { u64::MAX } else { per_hour as u64 });
+                return match per_hour {
+                    0 if count != 0 => None,
+                    _ if per_hour > u64::MAX as u128 => Some(u64::MAX),
+                    _ => Some(per_hour as u64),
+                };
             }
             Self::Rate => (&[("off", u64::MAX)], &[], 0, 0),
             Self::Span => (&[("0", 0), ("infinity", u64::MAX)], TIME_UNITS, 0, u64::MAX),
@@ -352,7 +356,7 @@ mod tests {
     fn values_are_read_with_their_units() {
         assert_eq!(ValueKind::Rate.parse("100/s"), Some(360_000));
         assert_eq!(ValueKind::Rate.parse("6 / m"), Some(360));
-        assert_eq!(ValueKind::Rate.parse("100"), None);
+        assert_eq!(["100", "10/d", "0/s"].map(|text| ValueKind::Rate.parse(text)), [None, None, Some(0)]);
         assert_eq!(
             ["20ms", " 20 ms\r\n", "20"].map(|text| ValueKind::Span.parse(text)),
             [Some(20_000_000), Some(20_000_000), None]

@@ -11,9 +11,9 @@ use tailcone_box::layout::header;
 use tailcone_box::record::{checksum, kind};
 use tailcone_box::write::Word;
 
-use crate::log::Text;
 use crate::recorder::{ARENA, CONFIG, RECORDER};
 use crate::settings::{MAX_LIST_BYTES, Settings, event};
+use crate::text::Text;
 use crate::{alloc, clock, interrupt, registry};
 
 /// One list of settings, and what the recording paths need of it. It never changes; another takes its place.

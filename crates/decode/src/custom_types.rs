@@ -13,6 +13,7 @@ use tailcone_core::settings::{EVENT_DEFAULTS, Setting, applies_to, defaults};
 use tailcone_jfr::Result;
 use tailcone_jfr::write::{EventSpec, EventType, FieldSpec, Writer};
 
+use crate::near_miss;
 use crate::processes::Survey;
 
 const STANDARD_FIELDS: [&str; 4] = ["startTime", "duration", "eventThread", "stackTrace"];
@@ -36,13 +37,6 @@ pub struct CustomTypes<'a> {
     types: Vec<(Merged<'a>, EventType)>,
     by_name: HashMap<&'a str, Vec<usize>>,
     pub notices: BTreeSet<String>,
-}
-
-/// The name among `names` that `wrong` is probably a misspelling of. People also leave out the namespace.
-pub fn near_miss<'a>(wrong: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let distance = |name: &str| strsim::damerau_levenshtein(&wrong.to_lowercase(), &name.to_lowercase());
-    let ranked = names.map(|name| (distance(name).min(name.rsplit('.').next().map_or(usize::MAX, distance)), name));
-    ranked.min().filter(|&(distance, _)| distance <= 2.min(wrong.len() / 3)).map(|(_, name)| name)
 }
 
 /// The column that a declaration's field goes to. Fields with one name go to columns with that name, in turn.

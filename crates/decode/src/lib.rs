@@ -13,6 +13,7 @@ mod lanes;
 mod processes;
 mod resymbolize;
 mod signals;
+mod spelling;
 mod stacks;
 mod symbols;
 mod threads;
@@ -24,9 +25,9 @@ use std::time::SystemTime;
 
 use foldhash::HashMap;
 
-pub use custom_types::near_miss;
 pub use exit::Cause;
 pub use resymbolize::resymbolize;
+pub use spelling::{near_miss, nearest};
 pub use symbols::program;
 use tailcone_box::read::spool::{Death, Spool};
 use tailcone_box::read::{Image, Manifest};

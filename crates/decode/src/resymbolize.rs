@@ -40,17 +40,11 @@ fn identity(digits: &str) -> Option<Identity> {
 fn check_builds(recording: &Recording, files: &[PathBuf]) -> Result<()> {
     let mut builds = BTreeMap::new();
     for chunk in recording.chunks() {
-        for event in chunk?.events() {
-            let event = event?;
-            if event.declared().name == "tailcone.Module" {
-                builds.extend(
-                    event
-                        .get("buildId")?
-                        .into_str()
-                        .map(String::from)
-                        .zip(event.get("path")?.into_str().map(String::from)),
-                );
-            }
+        for module in chunk?.events_named("tailcone.Module") {
+            let module = module?;
+            let [build_id, path] =
+                [module.get("buildId")?, module.get("path")?].map(|text| text.into_str().map(String::from));
+            builds.extend(build_id.zip(path));
         }
     }
     if builds.is_empty() {
@@ -96,6 +90,7 @@ pub fn resymbolize(
         gains,
         addresses,
     };
+    copier.writer.begin_at(recording.span().start.saturating_sub(origin));
     let mut types = HashMap::default();
     for chunk in recording.chunks() {
         let chunk = chunk?;
@@ -201,7 +196,7 @@ impl<W: Write> Copier<'_, W> {
             return Ok(known.clone());
         }
         let frames = stack.frames()?.collect::<tailcone_jfr::Result<Vec<_>>>()?;
-        let at_each_address = frames.split_inclusive(|frame| frame.kind.as_deref() != Some("Inlined"));
+        let at_each_address = frames.split_inclusive(|frame| FrameKind::of(frame) != Some(FrameKind::Inlined));
         let resolved = at_each_address.map(|frames| self.address(frames)).collect::<Result<Vec<_>>>()?;
         let is_cut = stack.get("truncated")?.as_bool() == Some(true);
         let restacked = match is_allocation {
@@ -244,10 +239,8 @@ impl<W: Write> Copier<'_, W> {
             offset: frame.offset,
             file: frame.file.as_deref().map(Into::into),
             line: frame.line,
-            managed: [("Interpreted", FrameKind::Interpreted), ("JIT compiled", FrameKind::JitCompiled)]
-                .into_iter()
-                .find(|(name, _)| frame.kind.as_deref() == Some(name))
-                .map(|(_, kind)| kind),
+            managed: FrameKind::of(frame)
+                .filter(|kind| matches!(kind, FrameKind::Interpreted | FrameKind::JitCompiled)),
             ..Function::named(frame.function(), frame.binary.as_deref().unwrap_or("unknown").into())
         };
         Ok(locate(&mut self.writer, frames.iter().map(as_recorded).collect())?)

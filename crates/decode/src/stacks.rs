@@ -80,6 +80,7 @@ impl<'a, 's> Stacks<'a, 's> {
     }
 
     /// The stack of any other event, starting at the code that called the recorder.
+    #[inline(always)]
     pub fn event(
         &mut self,
         writer: &mut Writer<impl Write>,

@@ -11,6 +11,8 @@ const MIN_SPACING_NANOS: u64 = 100_000_000;
 pub struct Timeline {
     /// Ticks, and nanoseconds since the origin, in the order of the ticks. Never empty.
     points: Vec<(u64, i64)>,
+    /// The nanoseconds for a tick from each point on.
+    rates: Vec<f64>,
     origin: i64,
     /// Measured on the monotonic clock, which is never stepped.
     nanos_per_tick: f64,
@@ -27,11 +29,18 @@ impl Timeline {
             next.monotonic < kept.monotonic.saturating_add(MIN_SPACING_NANOS) && Some(*next) != last
         });
         let origin = start.wall as i64;
+        let points: Vec<_> = pairs.iter().map(|pair| (pair.ticks, (pair.wall as i64).wrapping_sub(origin))).collect();
+        let nanos_per_tick =
+            last.map_or(1.0, |last| (last.monotonic - start.monotonic) as f64 / (last.ticks - start.ticks) as f64);
+        let rate = |&[(from_ticks, from_time), (to_ticks, to_time)]: &[(u64, i64); 2]| match to_ticks - from_ticks {
+            0 => nanos_per_tick,
+            ticks => to_time.wrapping_sub(from_time) as f64 / ticks as f64,
+        };
         Self {
-            points: pairs.iter().map(|pair| (pair.ticks, (pair.wall as i64).wrapping_sub(origin))).collect(),
+            rates: points.array_windows().map(rate).chain([nanos_per_tick]).collect(),
+            points,
             origin,
-            nanos_per_tick: last
-                .map_or(1.0, |last| (last.monotonic - start.monotonic) as f64 / (last.ticks - start.ticks) as f64),
+            nanos_per_tick,
         }
     }
 
@@ -54,16 +63,11 @@ impl Timeline {
     }
 
     /// Nanoseconds since the origin.
+    #[inline]
     pub fn time(&self, ticks: u64) -> i64 {
-        let index = self.points.partition_point(|point| point.0 <= ticks).max(1);
-        let (from_ticks, from_time) = self.points[index - 1];
-        let rate = match self.points.get(index) {
-            Some(&(to_ticks, to_time)) if to_ticks > from_ticks => {
-                to_time.wrapping_sub(from_time) as f64 / (to_ticks - from_ticks) as f64
-            }
-            _ => self.nanos_per_tick,
-        };
-        from_time.saturating_add((ticks.wrapping_sub(from_ticks) as i64 as f64 * rate) as i64)
+        let index = self.points.partition_point(|point| point.0 <= ticks).saturating_sub(1);
+        let (from_ticks, from_time) = self.points[index];
+        from_time.saturating_add((ticks.wrapping_sub(from_ticks) as i64 as f64 * self.rates[index]) as i64)
     }
 }
 

@@ -12,7 +12,15 @@ fn by_method(chunk: &Chunk) -> Result<Vec<(Option<String>, u64)>> {
     chunk
         .read()
         .try_for_each(|read| read.map(|Allocation { stack, bytes }| *by_stack.entry(stack).or_default() += bytes))?;
-    by_stack.into_iter().map(|(stack, bytes)| Ok((stack.top_frame()?.map(|frame| frame.function()), bytes))).collect()
+    // Many stacks end in one method, so only one of them is asked for its name.
+    let mut by_method = HashMap::default();
+    for (stack, bytes) in by_stack {
+        by_method.entry(stack.top_method()?).or_insert((stack, 0)).1 += bytes;
+    }
+    by_method
+        .into_values()
+        .map(|(stack, bytes)| Ok((stack.top_frame()?.map(|frame| frame.function()), bytes)))
+        .collect()
 }
 
 fn main() -> Result<()> {

@@ -5,6 +5,12 @@ pub enum Error {
     /// The file itself could not be read or written.
     #[error(transparent)]
     Io(#[from] std::io::Error),
+    /// A pipe or a packed file could not be copied to a temporary file.
+    #[error("it cannot be copied to {folder}: {0}; TMPDIR names another folder", folder = std::env::temp_dir().display())]
+    Temporary(#[source] std::io::Error),
+    /// The folder has no file whose name ends in `.jfr`.
+    #[error("this folder has no .jfr files")]
+    NoRecordings,
     /// The file has no bytes.
     #[error("the file is empty")]
     Empty,

@@ -20,9 +20,9 @@ pub struct ChunkHeader {
     /// The tick counter at its start.
     pub start_ticks: i64,
     /// The rate of the tick counter.
-    pub ticks_per_second: i64,
+    pub(crate) ticks_per_second: i64,
     /// Whether its writer closed it.
-    pub is_finished: bool,
+    pub(crate) is_finished: bool,
 }
 
 impl ChunkHeader {
@@ -71,13 +71,18 @@ impl ChunkHeader {
     }
 
     /// Converts a number of ticks to nanoseconds.
-    pub fn nanos(&self, ticks: i64) -> i64 {
+    pub(crate) fn nanos(&self, ticks: i64) -> i64 {
         // The JDK's rounding, so that both give the same times.
         if self.ticks_per_second == 1_000_000_000 {
             ticks
         } else {
             (ticks as f64 / (self.ticks_per_second as f64 / 1e9)) as i64
         }
+    }
+
+    /// When it ends, in nanoseconds since the Unix epoch.
+    pub fn end_nanos(&self) -> i64 {
+        self.start_nanos.saturating_add(self.duration_nanos)
     }
 
     /// Whether its clock gives the other's start to within a minute, as it does in one run of a program.

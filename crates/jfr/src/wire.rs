@@ -142,6 +142,7 @@ pub(crate) fn put_varint(out: &mut Vec<u8>, value: u64) {
 }
 
 /// Always UTF-8, even when empty: it is the one form that every reader takes everywhere.
+#[inline]
 pub(crate) fn put_string(out: &mut Vec<u8>, text: &str) {
     out.push(3);
     put_varint(out, text.len() as u64);

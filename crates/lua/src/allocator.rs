@@ -90,9 +90,14 @@ impl Allocator {
     }
 
     #[inline(always)]
+    fn call_inner(&self, old: *mut c_void, old_size: usize, size: usize) -> *mut u8 {
+        // SAFETY: only this module calls it, and with the arguments that Lua gave.
+        unsafe { (self.inner)(self.data, old, old_size, size) }.cast()
+    }
+
+    #[inline(always)]
     fn pass_on(&self, request: Request) -> *mut c_void {
-        // SAFETY: the arguments are Lua's.
-        let inner = move || unsafe { (self.inner)(self.data, request.old, request.old_size, request.size) }.cast();
+        let inner = move || self.call_inner(request.old, request.old_size, request.size);
         let block = vm::reallocate(At(self, request), move || request.class(), request.old.cast(), request.size, inner);
         if block.is_null() {
             self.note_refusal(request);
@@ -150,22 +155,33 @@ unsafe extern "C" fn allocate(data: *mut c_void, old: *mut c_void, old_size: usi
         vm::allocation_failed(&At(allocator, Request { old, old_size, size }), size);
         allocator.note_refusal(Request { old, old_size, size });
     }
+    // Apart, so that each of the two common paths saves only the registers that it needs.
+    #[inline(never)]
+    fn obtain(allocator: &Allocator, old: *mut c_void, old_size: usize, size: usize) -> *mut c_void {
+        let is_plain = allocator.refused.get().is_none() && !allocator.chunks.is_loading();
+        let Some(pass) = is_plain.then(|| vm::Pass::new(old.cast(), size)).flatten() else {
+            return with_care(allocator, old, old_size, size);
+        };
+        let block = pass.run(move || allocator.call_inner(old, old_size, size));
+        if block.is_null() {
+            refused(allocator, old, old_size, size);
+        }
+        block.cast()
+    }
+    #[cold]
+    #[inline(never)]
+    fn release_with_care(allocator: &Allocator, old: *mut c_void, old_size: usize) -> *mut c_void {
+        allocator.chunks.freed(old);
+        vm::free(old.cast(), move || _ = allocator.call_inner(old, old_size, 0));
+        std::ptr::null_mut()
+    }
     // SAFETY: `data` is the allocator that installed this function, and is still in place.
     let allocator = unsafe { &*data.cast::<Allocator>() };
-    // SAFETY: the request is Lua's own.
-    let inner = move || unsafe { (allocator.inner)(allocator.data, old, old_size, size) }.cast();
-    if size == 0 {
-        allocator.chunks.freed(old, old_size);
-        vm::free(old.cast(), move || _ = inner());
-        return std::ptr::null_mut();
+    if size != 0 {
+        obtain(allocator, old, old_size, size)
+    } else if allocator.chunks.may_be_prototype(old_size) || vm::may_be_sampled(old.cast()) {
+        release_with_care(allocator, old, old_size)
+    } else {
+        allocator.call_inner(old, old_size, 0).cast()
     }
-    let is_plain = allocator.refused.get().is_none() && !allocator.chunks.is_loading();
-    let Some(pass) = is_plain.then(|| vm::Pass::new(old.cast(), size)).flatten() else {
-        return with_care(allocator, old, old_size, size);
-    };
-    let block = pass.run(inner);
-    if block.is_null() {
-        refused(allocator, old, old_size, size);
-    }
-    block.cast()
 }

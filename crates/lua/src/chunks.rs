@@ -117,19 +117,21 @@ impl Chunks {
     }
 
     #[inline(always)]
-    pub fn freed(&self, block: *mut c_void, size: usize) {
-        #[cold]
-        #[inline(never)]
-        fn maybe_prototype(chunks: &Chunks, address: usize) {
-            if let Some(Loaded(name, loader)) = chunks.prototypes.borrow_mut().remove(&address).and_then(Rc::into_inner)
-            {
-                vm::class_unloaded(&name, loader);
-            }
-        }
-        if size == self.prototype_size.get() {
-            maybe_prototype(self, block.addr());
+    pub fn may_be_prototype(&self, size: usize) -> bool {
+        size == self.prototype_size.get()
+    }
+
+    pub fn freed(&self, block: *mut c_void) {
+        if let Some(Loaded(name, loader)) = self.prototypes.borrow_mut().remove(&block.addr()).and_then(Rc::into_inner)
+        {
+            vm::class_unloaded(&name, loader);
         }
     }
+}
+
+/// Forgets any load on this thread that an error has cut short.
+pub fn abandon_loads() {
+    _ = ATTACHED.try_with(|states| states.borrow().iter().for_each(|state| state.chunks.end(state.stack, None)));
 }
 
 /// Runs `work` on the chunks of the state that `thread` belongs to.
@@ -161,7 +163,7 @@ unsafe fn load_with(
     is_source: bool,
 ) -> c_int {
     // SAFETY: a C function has room for 20 values, and the stack is left as the original leaves it. Nothing here needs
-    // dropping if that raises an error; the load is then forgotten at the next one.
+    // dropping if that raises an error; the load is then forgotten where that is caught.
     unsafe {
         let name = if ffi::lua_type(thread, name_index) == ffi::LUA_TSTRING {
             bytes(ffi::lua_tostring(thread, name_index))

@@ -42,6 +42,8 @@ struct Compiler {
 /// One state's compiler. Its handlers find it by the state's main thread, since `mlua` may want them to be `Send`.
 pub struct Traces {
     thread: usize,
+    /// Gives the program its own handlers and `jit.attach` back.
+    restore: Box<dyn Fn() -> Result<()>>,
 }
 
 thread_local! {
@@ -200,6 +202,12 @@ impl Traces {
             })?,
             share(lua, &attach, &theirs, "bc", on_load)?,
         ];
+        let (handlers, keys) = (lua.named_registry_value::<Table>(HANDLERS)?, ours.clone().map(|(key, _)| key));
+        let (library, own_attach, own_handlers) = (jit.clone(), attach.clone(), theirs.clone());
+        let restore = Box::new(move || {
+            keys.iter().try_for_each(|key| handlers.raw_set(key, own_handlers.raw_get::<Value>(key)?))?;
+            library.raw_set("attach", &own_attach)
+        });
         let shared_attach = move |lua: &Lua, (handler, event): (Value, Value)| {
             attach.call::<()>((&handler, &event))?;
             let handlers = lua.named_registry_value::<Table>(HANDLERS)?;
@@ -218,12 +226,13 @@ impl Traces {
         };
         jit.raw_set("attach", lua.create_function(shared_attach)?)?;
         COMPILERS.with_borrow_mut(|all| all.insert(thread, Compiler::default()));
-        Ok(Some(Self { thread }))
+        Ok(Some(Self { thread, restore }))
     }
 }
 
 impl Drop for Traces {
     fn drop(&mut self) {
+        _ = (self.restore)();
         _ = COMPILERS.try_with(|all| all.borrow_mut().remove(&self.thread).iter_mut().for_each(Compiler::forget));
     }
 }

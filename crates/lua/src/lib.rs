@@ -59,9 +59,10 @@ impl Runtime for AnyState {
 /// A state that is being recorded, until this is dropped. It keeps the state alive, which must be used only on this thread.
 #[must_use = "recording stops when this is dropped, so bind it: `let _recording = ...`"]
 pub struct Attached {
+    /// First, so that it is dropped while the state lives.
+    _traces: Option<jit::Traces>,
     lua: Lua,
     state: Rc<State>,
-    _traces: Option<jit::Traces>,
 }
 
 /// Starts recording `lua`.
@@ -70,7 +71,7 @@ pub struct Attached {
 /// it also stands in front of the allocator, so from here on use [`Attached::set_memory_limit`].
 ///
 /// # Errors
-/// If `lua` is neither of the two versions, is attached already, or has no memory left.
+/// If `lua` is neither of the two versions, is attached already, is running a coroutine, or has no memory left.
 pub fn attach(lua: &Lua) -> Result<Attached> {
     let stack = Stack::of(lua)?;
     if ATTACHED.with_borrow(|states| states.iter().any(|state| state.stack == stack)) {

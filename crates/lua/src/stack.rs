@@ -47,11 +47,13 @@ impl Stack {
         Self { thread, has_top_line: true, is_later: false, moved: (0, 0), hidden: 0 }
     }
 
-    /// That of the thread which `lua` is running, which outside callbacks is the main one.
+    /// That of the main thread, which alone lives as long as the state.
     pub fn of(lua: &Lua) -> Result<Self> {
-        let mut thread = std::ptr::null_mut();
-        // SAFETY: the function leaves the stack alone.
-        unsafe { lua.exec_raw::<()>((), |state| thread = state) }?;
+        let mut main = None;
+        // SAFETY: the function has room for a value, which is dropped with its results.
+        unsafe { lua.exec_raw::<()>((), |state| main = (ffi::lua_pushthread(state) == 1).then_some(state)) }?;
+        let thread =
+            main.ok_or_else(|| mlua::Error::runtime("attach outside coroutines, such as before any script runs"))?;
         let is_known =
             IS_JIT || lua.globals().raw_get::<Option<String>>("_VERSION")?.is_some_and(|version| version == "Lua 5.4");
         is_known.then(|| Self::on(thread)).ok_or_else(|| mlua::Error::runtime("tailcone-lua needs Lua 5.4 or LuaJIT"))

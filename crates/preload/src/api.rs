@@ -11,8 +11,8 @@ use tailcone_core::context::Label;
 use tailcone_core::event::{
     self, EventType, FieldSchema, FieldType, Fields, Kind, Schema, Sink, Stamp, Unit, keep_text,
 };
-use tailcone_core::log::Lossy;
 use tailcone_core::settings::ValueKind;
+use tailcone_core::text::Lossy;
 use tailcone_core::{Context, Log, MESSAGES, Mark, alloc, log, process};
 
 use crate::control;
@@ -33,7 +33,7 @@ pub const TAILCONE_UINT: u32 = 1;
 pub const TAILCONE_DOUBLE: u32 = 2;
 /// A field that takes `tailcone_bool`.
 pub const TAILCONE_BOOL: u32 = 3;
-/// A field that takes `tailcone_string` or `tailcone_text`. It is cut at 4,096 bytes.
+/// A field that takes `tailcone_string` or `tailcone_text`. It is cut at 4,096 bytes, or sooner among more than three texts.
 pub const TAILCONE_TEXT: u32 = 4;
 /// A size, given with `tailcone_uint`.
 pub const TAILCONE_BYTES: u32 = 5;

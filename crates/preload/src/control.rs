@@ -4,8 +4,8 @@ use core::ffi::CStr;
 use core::fmt::Arguments;
 
 use tailcone_core::helper::{self, Program, Wait};
-use tailcone_core::log::{Lossy, Text};
 use tailcone_core::settings::MAX_LIST_BYTES;
+use tailcone_core::text::{Lossy, Text};
 use tailcone_core::{process, stack};
 
 use crate::startup;
@@ -37,7 +37,7 @@ fn ask<'a>(program: Program, arguments: &[&CStr], buffer: &'a mut [u8]) -> Optio
 
 pub fn start() -> bool {
     startup::start();
-    process::is_attached() || start_own_run().is_some()
+    if process::has_started() { process::is_attached() } else { start_own_run().is_some() }
 }
 
 fn start_own_run() -> Option<()> {

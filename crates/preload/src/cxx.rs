@@ -33,7 +33,7 @@ impl Operator {
             if self.next.load(Relaxed).is_null() {
                 let in_runtime = |runtime: &CStr| {
                     let handle = libc::dlopen(runtime.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-                    if handle.is_null() { None } else { tailcone_core::process::look_up(handle, self.name) }
+                    if handle.is_null() { None } else { tailcone_core::imports::look_up(handle, self.name) }
                 };
                 let found =
                     look_up(self.name).or_else(|| [c"libstdc++.so.6", c"libc++.so.1"].into_iter().find_map(in_runtime));

@@ -14,7 +14,7 @@ static PUBLIC_REALLOC: AtomicPtr<c_void> = AtomicPtr::new(core::ptr::null_mut())
 pub(crate) fn resolve_public_realloc() {
     let own_module = tailcone_core::stack::module_range((resolve_public_realloc as *const ()).addr() as u64);
     // SAFETY: a handle that is always valid.
-    let public = unsafe { tailcone_core::process::look_up(libc::RTLD_DEFAULT, c"realloc") };
+    let public = unsafe { tailcone_core::imports::look_up(libc::RTLD_DEFAULT, c"realloc") };
     if let Some(public) = public.filter(|public| own_module.is_none_or(|own| !own.contains(&(public.addr() as u64)))) {
         PUBLIC_REALLOC.store(public, Relaxed);
     }

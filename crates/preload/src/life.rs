@@ -155,7 +155,7 @@ pub unsafe extern "C" fn before_dlopen(path: *const c_char) -> *mut c_void {
     if let Some(path) = unsafe { text(path) } {
         // The hook cannot see the result, so what an earlier call loaded is found only now.
         _ = stack::survey_modules();
-        log!(log::LIBRARIES_LOADED, "Opening {}", log::Lossy(path.to_bytes()));
+        log!(log::LIBRARIES_LOADED, "Opening {}", tailcone_core::text::Lossy(path.to_bytes()));
         if path.to_bytes().contains(&b'/') {
             keeper_link::send_file(path);
         }

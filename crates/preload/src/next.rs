@@ -17,7 +17,7 @@ use crate::life::{Strings, ThreadMain};
 /// The next definition of `name`.
 pub fn look_up(name: &CStr) -> Option<*mut c_void> {
     // SAFETY: a handle that is always valid.
-    unsafe { tailcone_core::process::look_up(libc::RTLD_NEXT, name) }
+    unsafe { tailcone_core::imports::look_up(libc::RTLD_NEXT, name) }
 }
 
 /// A function's name, for `dlsym`.

@@ -3,7 +3,7 @@
 
 use core::ffi::{c_char, c_void};
 
-use tailcone_core::log::Text;
+use tailcone_core::text::Text;
 use tailcone_core::vm::{
     self, Collection, Compilation, Deoptimization, Frames, Heap, Metadata, Method, Moment, Operation, Runtime,
 };

@@ -2,18 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::procfs::number;
+
 const MOUNT: &str = "/sys/fs/cgroup";
 /// Version 1 says "no limit" with a number near 2^63.
 const NO_LIMIT: u64 = 1 << 62;
-
-/// The number after `key` on a line of a file. An empty key is for a file that holds only a number.
-pub fn number(file: &Path, key: &str) -> Option<u64> {
-    let text = std::fs::read_to_string(file).ok()?;
-    text.lines().find_map(|line| {
-        let mut words = line.split_whitespace();
-        (key.is_empty() || words.next()? == key).then(|| words.next()?.parse().ok())?
-    })
-}
 
 /// The count of OOM kills in a cgroup's file.
 pub fn oom_kills(counter: &Path) -> Option<u64> {

@@ -113,7 +113,7 @@ impl Config {
     pub fn start(self) -> Result<Recorder> {
         static STARTING: Mutex<()> = Mutex::new(());
         let _only_one = STARTING.lock();
-        if !process::is_attached() {
+        if !process::has_started() {
             let own = [settings::for_triggers(&self.triggers)?, self.settings.clone()].concat();
             let settings = settings::resolve(self.preset.as_deref(), &own, &[])?;
             if let Err(error) = self.attach(settings) {
@@ -160,7 +160,7 @@ impl Config {
             .inspect_err(|_| own_run.iter().for_each(|(run, manifest)| run.remove(&manifest.spool)))?;
         // SAFETY: a handle that is always valid, and the library declares the function so.
         unsafe {
-            if let Some(mute) = process::look_up(libc::RTLD_DEFAULT, c"tailcone_mute") {
+            if let Some(mute) = tailcone_core::imports::look_up(libc::RTLD_DEFAULT, c"tailcone_mute") {
                 alloc::mute_preload_with(std::mem::transmute::<*mut c_void, extern "C" fn(bool)>(mute));
             }
         }
@@ -169,12 +169,10 @@ impl Config {
         if let Some((run, manifest)) = own_run {
             let output = manifest.output.clone();
             let needs_keeper = self.max_age.is_some() || settings::has_trigger(&settings);
-            recorder::own(
-                run,
-                manifest,
-                self.spool_bytes.or(needs_keeper.then_some(DEFAULT_SPOOL_BYTES)),
-                self.dumps_on_exit,
-            )?;
+            let spool_bytes = self.spool_bytes.or(needs_keeper.then_some(DEFAULT_SPOOL_BYTES));
+            if let Err(error) = recorder::own(run, manifest, spool_bytes, self.dumps_on_exit) {
+                say!("{error}; only the latest events are kept, and no trigger fires");
+            }
             if recover::is_needed(&output) {
                 helper::recover_in_background(&output);
             }
@@ -193,7 +191,7 @@ pub(crate) fn create_own_run(
 ) -> Result<(RunFolder, Manifest)> {
     let output = settings::variable(OUTPUT_VARIABLE).map(PathBuf::from).or(config.output.clone()).unwrap_or(".".into());
     let process = if pid == std::process::id() { "self".into() } else { pid.to_string() };
-    clock::avoid_cycle_counter(!Settings(settings).flag(event::RECORDER, "clock"));
+    clock::choose(Settings(settings));
     let mut manifest = Manifest {
         pid,
         started: Stat::of(&process).map_or(0, |stat| stat.started()),

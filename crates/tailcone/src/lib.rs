@@ -5,10 +5,10 @@
 #![doc = include_str!("../examples/shop.rs")]
 //! ```
 //!
-//! Everything is written to a file in shared memory that outlives the process. If the program is killed, its next start
+//! Everything is written to a mapped file that outlives the process. If the program is killed, its next start
 //! or `tailcone recover` turns that into a recording. A clean exit leaves nothing behind.
 //!
-//! A library that only emits should depend on `tailcone-core`, which has all that is here except starting and dumping.
+//! A library that only emits should depend on `tailcone-core`, which has the events, logs, marks and context.
 //!
 //! | Feature | Adds |
 //! |---|---|

@@ -6,22 +6,25 @@ use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use tailcone_core::event::EventType;
+use tailcone_core::process;
 use tailcone_core::settings::{PERIOD_BEGIN, PERIOD_END};
 
 use crate::error::Result;
 use crate::recorder;
+
+/// The settings are looked at this often, since `tailcone set` may change a period.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 type Emit = Box<dyn FnMut() + Send>;
 
 struct Source {
     /// `None` after it has panicked.
     emit: Mutex<Option<Emit>>,
-    /// Nanoseconds, or the flags for the beginning and the end.
-    period: u64,
+    event_type: &'static EventType,
 }
 
 struct Schedule {
-    /// Each with when it is next due.
+    /// Each with when its last turn was due.
     sources: Vec<(Arc<Source>, Option<Instant>)>,
     /// With the process that it runs in.
     thread: Option<(Thread, u32)>,
@@ -34,8 +37,17 @@ fn schedule() -> std::sync::MutexGuard<'static, Schedule> {
 }
 
 impl Source {
+    /// Nanoseconds, or the flags for the beginning and the end, or 0 while it is off.
+    fn period(&self) -> u64 {
+        self.event_type.is_enabled().then(|| self.event_type.settings()?.number("period")).flatten().unwrap_or(0)
+    }
+
     fn interval(&self) -> Option<Duration> {
-        (self.period > PERIOD_BEGIN | PERIOD_END).then(|| Duration::from_nanos(self.period))
+        Some(self.period()).filter(|&period| period > PERIOD_BEGIN | PERIOD_END).map(Duration::from_nanos)
+    }
+
+    fn is_wanted_at(&self, moment: u64) -> bool {
+        [moment, PERIOD_BEGIN | PERIOD_END].contains(&self.period())
     }
 
     /// Does nothing if it is running already, as when it makes a dump itself.
@@ -47,23 +59,18 @@ impl Source {
 }
 
 pub fn add(event_type: &'static EventType, emit: Emit) -> Result<()> {
-    let Some(period) =
-        event_type.settings().and_then(|settings| settings.number("period")).filter(|_| event_type.is_enabled())
-    else {
+    if !process::is_attached() {
         return Ok(());
-    };
-    let source = Arc::new(Source { emit: Mutex::new(Some(emit)), period });
-    if source.interval().is_none() && period & PERIOD_BEGIN != 0 {
+    }
+    let source = Arc::new(Source { emit: Mutex::new(Some(emit)), event_type });
+    if source.is_wanted_at(PERIOD_BEGIN) {
         source.run();
     }
-    let (mut schedule, due) = (schedule(), source.interval().map(|_| Instant::now()));
-    schedule.sources.push((source, due));
+    let mut schedule = schedule();
+    schedule.sources.push((source, None));
     match &schedule.thread {
         Some((thread, pid)) if *pid == std::process::id() => thread.unpark(),
-        _ if due.is_some() => {
-            schedule.thread = Some((recorder::spawn("tailcone-timer", keep_time)?, std::process::id()))
-        }
-        _ => {}
+        _ => schedule.thread = Some((recorder::spawn("tailcone-timer", keep_time)?, std::process::id())),
     }
     Ok(())
 }
@@ -71,18 +78,19 @@ pub fn add(event_type: &'static EventType, emit: Emit) -> Result<()> {
 fn keep_time() {
     loop {
         let (mut schedule, now) = (schedule(), Instant::now());
-        let Some((source, due)) =
-            schedule.sources.iter_mut().filter(|(_, due)| due.is_some()).min_by_key(|(_, due)| *due)
-        else {
-            return;
-        };
-        let (source, wait) = (source.clone(), due.and_then(|due| due.checked_duration_since(now)));
-        if wait.is_none() {
+        let turns = schedule.sources.iter_mut().filter_map(|(source, last)| {
+            let interval = source.interval()?;
+            Some((last.map_or(Some(now), |last| last.checked_add(interval))?, interval, source.clone(), last))
+        });
+        let next = turns.min_by_key(|&(due, ..)| due);
+        let wait = next.as_ref().map_or(LONGEST_SLEEP, |&(due, ..)| LONGEST_SLEEP.min(due - now));
+        let source = next.filter(|_| wait.is_zero()).map(|(due, interval, source, last)| {
             // After a stall, missed turns are not made up for.
-            *due = due.zip(source.interval()).and_then(|(due, interval)| Some(due.checked_add(interval)?.max(now)));
-        }
+            *last = Some(if now - due < interval { due } else { now });
+            source
+        });
         drop(schedule);
-        wait.map_or_else(|| source.run(), std::thread::park_timeout);
+        source.map_or_else(|| std::thread::park_timeout(wait), |source| source.run());
     }
 }
 
@@ -92,9 +100,5 @@ pub fn emit_for_recording() {
     let sources = (0..100).find_map(|_| {
         SCHEDULE.try_lock().inspect_err(|_| std::thread::yield_now()).ok().map(|schedule| schedule.sources.clone())
     });
-    sources
-        .iter()
-        .flatten()
-        .filter(|(source, _)| source.interval().is_none() && source.period & PERIOD_END != 0)
-        .for_each(|(source, _)| source.run());
+    sources.iter().flatten().filter(|(source, _)| source.is_wanted_at(PERIOD_END)).for_each(|(source, _)| source.run());
 }

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use tailcone_box::record::encode_text;
-use tailcone_core::process::{STAT_START_TIME, stat_field};
+use tailcone_core::describe::{STAT_START_TIME, stat_field};
 use tailcone_decode::ProcessKey;
 
 const STAT_STATE: usize = 3;
@@ -29,6 +29,15 @@ pub fn ids_in(folder: impl AsRef<Path>) -> impl Iterator<Item = u32> {
         .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
+/// The number after `key` on a line of a file. An empty key is for a file that holds only a number.
+pub fn number(file: &Path, key: &str) -> Option<u64> {
+    let text = std::fs::read_to_string(file).ok()?;
+    text.lines().find_map(|line| {
+        let mut words = line.split_whitespace();
+        (key.is_empty() || words.next()? == key).then(|| words.next()?.parse().ok())?
+    })
+}
+
 /// The files that a process has mapped, each with whether that is as code.
 pub fn mapped_files(pid: u32) -> io::Result<impl Iterator<Item = (PathBuf, bool)>> {
     let lines = BufReader::new(File::open(format!("/proc/{pid}/maps"))?).split(b'\n').map_while(Result::ok);
@@ -36,6 +45,11 @@ pub fn mapped_files(pid: u32) -> io::Result<impl Iterator<Item = (PathBuf, bool)
         let is_code = line.split(|&byte| byte == b' ').nth(1)?.contains(&b'x');
         Some((OsStr::from_bytes(&line[line.iter().position(|&byte| byte == b'/')?..]).into(), is_code))
     }))
+}
+
+/// Those that it has mapped as code.
+pub fn code_files(pid: u32) -> impl Iterator<Item = PathBuf> {
+    mapped_files(pid).into_iter().flatten().filter_map(|(path, is_code)| is_code.then_some(path))
 }
 
 impl Stat {

@@ -10,14 +10,14 @@ use tailcone_core::{Event, crash, interrupt, process};
 use crate::error::{Context, Result};
 use crate::folder::RunFolder;
 use crate::keeper::Keeper;
-use crate::launch::signals;
 use crate::{helper, output, periodic, say};
 
 /// What the process that made a run must do when it exits.
 struct OwnRun {
     pid: u32,
     keeper: Mutex<Option<Keeper>>,
-    recording_at_exit: Option<PathBuf>,
+    /// Its folder and the start of its name.
+    recording_at_exit: Option<(PathBuf, String)>,
 }
 
 static OWN_RUN: OnceLock<OwnRun> = OnceLock::new();
@@ -45,7 +45,7 @@ impl Recorder {
 
     /// Emits the event that `source` gives, as often as its `period` setting says, for the rest of the process's life.
     ///
-    /// The first call starts a thread, on which all sources run. `source` is not called if its event is off, nor again
+    /// The first call starts a thread, on which all sources run. `source` is not called while its event is off, nor again
     /// after it has panicked.
     ///
     /// ```no_run
@@ -68,14 +68,22 @@ impl Recorder {
 
 /// Starts a thread of the recorder's own, which takes none of the program's signals.
 pub(crate) fn spawn(name: &str, main: impl FnOnce() + Send + 'static) -> Result<std::thread::Thread> {
-    let spawned = signals::all_blocked(|| std::thread::Builder::new().name(name.into()).spawn(main));
+    // SAFETY: all zeros is a valid set, and these are plain calls on such sets.
+    let spawned = unsafe {
+        let [mut all, mut mask]: [libc::sigset_t; 2] = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut mask);
+        let spawned = std::thread::Builder::new().name(name.into()).spawn(main);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &mask, std::ptr::null_mut());
+        spawned
+    };
     Ok(spawned.to("start a thread")?.thread().clone())
 }
 
 /// Takes charge of a run that this process has made for itself.
 pub(crate) fn own(run: RunFolder, manifest: Manifest, spool_bytes: Option<u64>, dumps_on_exit: bool) -> Result<()> {
     let recording_at_exit =
-        dumps_on_exit.then(|| manifest.output.join(output::stem(&manifest.name, manifest.pid) + ".jfr"));
+        dumps_on_exit.then(|| (manifest.output.clone(), output::stem(&manifest.name, manifest.pid)));
     let keeper = Mutex::new(spool_bytes.map(|bytes| Keeper::new(run, manifest, bytes, None)));
     let own = OWN_RUN.get_or_init(|| OwnRun { pid: std::process::id(), keeper, recording_at_exit });
     let poll = || {
@@ -97,7 +105,7 @@ pub(crate) fn own(run: RunFolder, manifest: Manifest, spool_bytes: Option<u64>, 
 fn has_recording_preload() -> bool {
     // SAFETY: a handle that is always valid, and the library declares the function so.
     unsafe {
-        process::look_up(libc::RTLD_DEFAULT, c"tailcone_is_started")
+        tailcone_core::imports::look_up(libc::RTLD_DEFAULT, c"tailcone_is_started")
             .is_some_and(|is_started| std::mem::transmute::<*mut c_void, extern "C" fn() -> bool>(is_started)())
     }
 }
@@ -127,10 +135,11 @@ pub(crate) fn watch_endings(is_launched: bool) {
 extern "C" fn exiting(status: c_int, _: *mut c_void) {
     if let Some(own) = OWN_RUN.get().filter(|own| process::is_attached() && own.pid == std::process::id()) {
         let keeper = own.keeper.lock().ok().and_then(|mut keeper| keeper.take());
-        if let Some(path) = &own.recording_at_exit {
+        // A panic gets its recording together with its report.
+        if let Some((folder, stem)) = own.recording_at_exit.as_ref().filter(|_| !process::is_panic_exit(status)) {
             process::announce_exit(status);
-            _ = std::fs::create_dir_all(path.with_file_name(""));
-            if let Err(error) = Recorder::new().dump(path) {
+            _ = std::fs::create_dir_all(folder);
+            if let Err(error) = Recorder::new().dump(output::unused_path(folder, stem)) {
                 // The box stays, for `tailcone recover`.
                 return say!("{error}");
             }

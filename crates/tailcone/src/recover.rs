@@ -80,10 +80,7 @@ fn recover(folder: RunFolder, output: Option<&Path>) -> Result<Recovered> {
     let mut keeper = Keeper::new(folder, manifest, DEFAULT_SPOOL_BYTES, None);
     keeper.observe();
     // A program has no lease while it starts.
-    if keeper.has_survivors()
-        || Stat::of(keeper.manifest.pid)
-            .is_some_and(|stat| stat.started() == keeper.manifest.started && !stat.has_ended())
-    {
+    if keeper.has_survivors() || Stat::of_process(keeper.main()).is_some_and(|stat| !stat.has_ended()) {
         return Ok(Recovered::StillRunning(keeper.manifest.name));
     }
     let (folder, stem) = (&keeper.manifest.output, output::stem(&keeper.manifest.name, keeper.manifest.pid));
@@ -109,14 +106,15 @@ fn recover(folder: RunFolder, output: Option<&Path>) -> Result<Recovered> {
         ));
     }
     let recording = output::write_recording(&evidence, folder, &stem)?;
-    let mut files = vec![recording];
-    let overview = output::read_overview(&files[0])?;
-    if overview.has_unexplained_end() {
-        files.push(output::write_crash_report(&overview, folder, &stem)?);
-    }
-    for casualty in &keeper.casualties {
-        files.extend(output::report_casualty(&keeper, casualty)?);
-    }
+    // The recording is safe, so the run must go even if a report fails, or each start would recover it again.
+    let own_report = output::read_overview(&recording).and_then(|overview| {
+        overview.has_unexplained_end().then(|| output::report_beside(&overview, &recording)).transpose()
+    });
+    let reports = [own_report]
+        .into_iter()
+        .chain(keeper.casualties.iter().map(|casualty| output::report_casualty(&keeper, casualty)));
+    let reports = reports.filter_map(|report| report.inspect_err(|error| say!("{error}")).ok()?);
+    let files = [recording].into_iter().chain(reports).collect();
     keeper.folder.remove(&keeper.manifest.spool);
     Ok(Recovered::Files(files))
 }

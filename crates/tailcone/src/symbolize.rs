@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use tailcone_jfr::Recording;
 
 use crate::error::{Context, Result};
-use crate::output;
+use crate::{output, say};
 
 /// Folders are searched this deep, which is enough for a `.build-id` tree.
 const MAX_DEPTH: usize = 4;
@@ -24,6 +24,13 @@ fn files_under(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) {
 /// Gives the binaries that gained symbols, each with the number of its addresses that did.
 pub fn symbolize(input: &Path, debug: &[PathBuf], output: &Path) -> Result<BTreeMap<String, u64>> {
     let recording = Recording::open(input).to(format_args!("read {}", input.display()))?;
+    if let Some(loss) = recording.losses().first() {
+        let problem = format!("only a part of {} can be read: {loss}", input.display());
+        if input.canonicalize().ok() == output.canonicalize().ok() {
+            return Err(format!("{problem}; write that part to another file with -o")).to("symbolize it in place");
+        }
+        say!("{problem}");
+    }
     let (folders, named): (Vec<_>, Vec<_>) = debug.iter().cloned().partition(|path| path.is_dir());
     let (mut found, mut gains) = (Vec::new(), BTreeMap::new());
     folders.iter().for_each(|folder| files_under(folder, MAX_DEPTH, &mut found));

@@ -1,5 +1,6 @@
-//! What a report says about the machine.
+//! What a report says about the machine, and what the recorder's own processes ask of it.
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tailcone_box::read::Manifest;
 use tailcone_view::MEMORY_LIMIT;
 
@@ -34,4 +35,15 @@ pub fn describe(manifest: &mut Manifest) {
             (manifest.oom_counter, manifest.oom_kills) = (oom_counter, kills);
         }
     }
+}
+
+/// Has the OOM killer take this process before the program or the keeper.
+pub fn volunteer_for_oom_kill() {
+    _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+}
+
+/// Raises one of this process's limits as far as it may.
+pub fn raise_limit(resource: Resource) {
+    let limit = getrlimit(resource);
+    _ = setrlimit(resource, Rlimit { current: limit.maximum, ..limit });
 }

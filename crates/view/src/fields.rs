@@ -3,17 +3,19 @@
 use tailcone_jfr::metadata::Unit;
 use tailcone_jfr::{Event, Object, Result, Value};
 
-use crate::text::{Bytes, Precise};
+use crate::text::{Bytes, Precise, clipped};
+use crate::threads;
 
 /// Longer texts are cut, to keep a line to a screen's width or two.
 const MAX_TEXT_CHARACTERS: usize = 120;
 
 /// What people call a thread, a class or a method.
 fn name(object: &Object) -> Result<Option<String>> {
-    let own =
-        object.get("name")?.into_str().or(object.get("javaName")?.into_str()).or(object.get("osName")?.into_str());
+    let Some(own) = object.get("name")?.into_str() else {
+        return Ok(threads::name(&Value::Object(*object))?.map(Into::into));
+    };
     let class = object.get("type")?.get("name")?.into_str();
-    Ok(own.map(|own| class.map_or(own.to_string(), |class| format!("{class}.{own}")).replace('/', ".")))
+    Ok(Some(class.map_or(own.to_string(), |class| format!("{class}.{own}")).replace('/', ".")))
 }
 
 /// `name=value` for each field that has a value, but not the time, the thread and the stack.
@@ -45,10 +47,7 @@ pub fn line(event: &Event) -> Result<String> {
             }),
             Value::Float(share) if field.unit() == Unit::Percentage => Some(format!("{:.1}%", 100.0 * share)),
             Value::Float(value) => Some(value.to_string()),
-            Value::Str(text) => Some(match text.char_indices().nth(MAX_TEXT_CHARACTERS) {
-                Some((end, _)) => format!("\"{}…\"", &text[..end]),
-                None => format!("\"{text}\""),
-            }),
+            Value::Str(text) => Some(format!("\"{}\"", clipped(&text, MAX_TEXT_CHARACTERS))),
             Value::Object(object) => name(&object)?,
         };
         parts.extend(value.map(|value| format!("{}={value}", field.name)));

@@ -8,9 +8,11 @@ mod fields;
 mod overview;
 mod profile;
 mod report;
+mod sources;
 mod stacks;
 mod summary;
 mod text;
+mod threads;
 
 #[cfg(feature = "commands")]
 pub use commands::*;

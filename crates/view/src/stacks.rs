@@ -4,9 +4,14 @@ use std::fmt::{self, Display, Formatter};
 
 use foldhash::HashMap;
 use indexmap::IndexSet;
+use tailcone_jfr::write::FrameKind;
 use tailcone_jfr::{Frame, Result, Value};
 
-pub const NO_STACK: &str = "(no stack)";
+const NO_STACK: &str = "(no stack)";
+
+/// What is drawn in place of outer frames, as [`Stack::root`] numbers them.
+#[cfg(feature = "commands")]
+pub const ROOTS: [&str; 2] = [NO_STACK, "(outer frames not recorded)"];
 
 /// One frame.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,10 +30,10 @@ impl Place {
     pub fn of(frame: Frame) -> Self {
         Self {
             function: frame.function(),
+            is_inlined: FrameKind::of(&frame) == Some(FrameKind::Inlined),
             file: frame.file.map(Into::into),
             line: frame.line,
             binary: frame.binary.map(Into::into),
-            is_inlined: frame.kind.is_some_and(|kind| kind == "Inlined"),
             is_runtime: frame.loader.is_none_or(|loader| loader == "bootstrap"),
         }
     }
@@ -74,7 +79,16 @@ pub struct Stack {
     pub is_cut: bool,
 }
 
-type Numbered<T> = IndexSet<T, foldhash::fast::RandomState>;
+#[cfg(feature = "commands")]
+impl Stack {
+    /// Which of the [`ROOTS`] it hangs from, unless it is whole.
+    pub fn root(&self) -> Option<usize> {
+        if self.places.is_empty() { Some(0) } else { self.is_cut.then_some(1) }
+    }
+}
+
+/// Distinct values, numbered in the order in which they came.
+pub type Numbered<T> = IndexSet<T, foldhash::fast::RandomState>;
 
 #[derive(Default)]
 pub struct Stacks {

@@ -1,6 +1,7 @@
 //! Numbers and recorded text, as people read them.
 
 use std::fmt::{self, Display, Formatter};
+use std::hash::Hasher;
 
 /// Recorded text that stays text in a terminal: control characters are shown, not obeyed.
 pub struct Plain<'a>(pub &'a str);
@@ -16,6 +17,11 @@ impl Display for Plain<'_> {
             }
         })
     }
+}
+
+/// The start of a text, with a mark if there is more.
+pub fn clipped(text: &str, characters: usize) -> String {
+    text.char_indices().nth(characters).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// A size to three digits or so: `512 B`, `1.25 GiB`.
@@ -99,7 +105,9 @@ impl Display for Count {
 
 /// The 64-bit FNV-1a hash, which is the same on every machine and in every release.
 pub fn fnv(bytes: impl Iterator<Item = u8>) -> u64 {
-    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
+    let mut hasher = fnv::FnvHasher::default();
+    bytes.for_each(|byte| hasher.write_u8(byte));
+    hasher.finish()
 }
 
 #[cfg(test)]

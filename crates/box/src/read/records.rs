@@ -54,8 +54,15 @@ impl<'a> Fields<'a> {
         Some(bytes)
     }
 
-    /// The next text, ending in an ellipsis if it was cut.
+    /// The next text, if it is UTF-8 and was not cut. Otherwise it stays unread.
     #[inline(always)]
+    pub fn whole_str(&mut self) -> Option<&'a str> {
+        let mut rest = Some(*self).filter(|_| self.0.first().is_some_and(|len| len & TEXT_CUT == 0))?;
+        str::from_utf8(rest.bytes()?).ok().inspect(|_| *self = rest)
+    }
+
+    /// The next text, ending in an ellipsis if it was cut.
+    #[inline]
     pub fn str(&mut self) -> Option<Cow<'a, str>> {
         let is_cut = self.0.first()? & TEXT_CUT != 0;
         let bytes = self.bytes()?;

@@ -1,10 +1,10 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use tailcone_view::{ProfileKind, Profiles, Style};
+use tailcone_view::{Plain, ProfileKind, Side, Style};
 
-use super::reading::{Filters, TableStyle, failure, open, profile_parser, unreadable, write_output};
-use super::{Failure, Outcome};
+use super::Outcome;
+use super::reading::{Filters, TableStyle, open, profile_parser, write_output};
 
 /// Apart from 1, for a failure, and 2, for a mistake on the command line.
 const GROWTH_STATUS: i32 = 3;
@@ -44,33 +44,18 @@ fn share(text: &str) -> Result<f64, &'static str> {
 impl Diff {
     pub fn execute(self) -> Outcome {
         let files = [self.before, self.after];
-        let open = |file| {
-            open(std::slice::from_ref(file))
-                .and_then(|recording| Ok::<_, Failure>((self.filters.filter(&recording)?, recording)))
-        };
-        let sides = [open(&files[0])?, open(&files[1])?];
-        // One side may well have no samples, as when a lock has only now become contended.
-        let choose =
-            |side: usize| Profiles::choose(&sides[side].1, &sides[side].0, self.profile).map(|chosen| (side, chosen));
-        let (side, (chosen, kind)) = choose(1).or_else(|error| {
-            choose(0).map_err(|_| failure(format!("cannot compare with {}: {error}", files[1].display())))
-        })?;
-        let other = Profiles::one(&sides[1 - side].1, &sides[1 - side].0, kind)
-            .map_err(|error| unreadable(&files[1 - side], error))?;
-        if !other.has_time() {
-            return Err(failure(format!("the range of time leaves nothing of {}", files[1 - side].display())));
-        }
-        if let Some(lack) = other.lack(kind) {
-            eprintln!(
-                "tailcone: {} has {lack}; if it was not being recorded there, the comparison means nothing",
-                files[1 - side].display()
-            );
-        }
-        let diff =
-            tailcone_view::Diff::new(kind, if side == 1 { [other, chosen] } else { [chosen, other] }, self.totals);
+        let [before, after] = files.each_ref().map(|file| open(std::slice::from_ref(file)));
+        let recordings = [before?, after?];
+        let [before, after] = [0, 1].map(|index| {
+            let (name, recording) = (files[index].display().to_string(), &recordings[index]);
+            self.filters.filter(recording).map(|filter| Side { name, recording, filter })
+        });
+        let sides = [before?, after?];
+        let (diff, warnings) = tailcone_view::Diff::of(&sides, self.profile, self.totals)?;
+        warnings.iter().for_each(|warning| eprintln!("tailcone: {}", Plain(warning)));
         if let Some(page) = &self.html {
             write_output(page, &files, |out| {
-                tailcone_view::write_diff_page(&diff, [&files[0].to_string_lossy(), &files[1].to_string_lossy()], out)
+                tailcone_view::write_diff_page(&diff, [&sides[0].name, &sides[1].name], out)
             })?;
         }
         let (style, mut out) = (self.style.style(), std::io::stdout().lock());

@@ -23,7 +23,7 @@ impl Dump {
     pub fn execute(self) -> Outcome {
         let live = Live::find(self.pid)?;
         let path =
-            self.output.unwrap_or_else(|| tailcone::output::unused_path(&format!("{}.dump", live.stem()), "jfr"));
+            self.output.unwrap_or_else(|| tailcone::output::unused_path("".as_ref(), &format!("{}.dump", live.stem())));
         if !live.dump(self.last, &path)? {
             eprintln!(
                 "tailcone: process {} has ended meanwhile; the recording is whole, and stops before that",

@@ -144,13 +144,7 @@ impl TypeFilters {
         ];
         let checked = lists.into_iter().filter_map(|(list, kind, must_hold)| {
             let (condition, must_hold) = condition(list, kind, must_hold)?;
-            let is_met = recording.chunks().flatten().any(|chunk| {
-                let types = chunk.metadata().types().iter();
-                types
-                    .filter(|known| known.is_event())
-                    .any(|known| condition.holds_for(chunk.metadata(), known) == Some(true))
-            });
-            if !is_met {
+            if !condition.matches_a_type(recording) {
                 eprintln!("tailcone: no event type matches {}", Plain(list.as_deref()?));
             }
             Some((condition, must_hold))

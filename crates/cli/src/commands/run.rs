@@ -34,7 +34,7 @@ pub struct Run {
     /// Write a recording when this comes true: 'memory>90%', 'mark>30s', 'EVENT>500ms' or allocation-failure; may be repeated
     #[arg(long = "dump-when", value_name = "CONDITION")]
     triggers: Vec<String>,
-    /// Become the program, keeping its process id; there is no keeper, and only a crash leaves a recording
+    /// Become the program, keeping its process id; there is no keeper, and a clean exit leaves no recording
     #[arg(long, conflicts_with_all = ["max_size", "max_age", "triggers"])]
     exec: bool,
     /// Print no summary at the end

@@ -18,6 +18,14 @@ fn a_clean_exit_leaves_nothing_unless_asked() {
 }
 
 #[test]
+fn a_recording_at_exit_takes_the_place_of_no_file_of_an_earlier_process_with_its_id() {
+    let scene = Scene::new();
+    stdout_of(&mut scene.service(&["on-exit-again"]));
+    Events::read(&scene.outputs(".3.jfr")[0]).only("tailcone.Exit");
+    assert_eq!(scene.outputs("").iter().filter(|file| std::fs::read(file).unwrap() == b"earlier").count(), 2);
+}
+
+#[test]
 fn what_was_used_before_the_start_works_after_it() {
     let scene = Scene::new();
     let events = scene.finish(&mut scene.service(&["early"])).succeeded().events;
@@ -35,7 +43,9 @@ fn the_next_start_recovers_a_killed_program_with_no_command() {
     let started = Started::new(&mut scene.service(&["ticks", "10", "wait"]));
     kill(started.program, libc::SIGKILL);
     started.finish();
+    std::fs::write(scene.path("out/.tailcone-own.jfc"), "not a draft").unwrap();
     let output = scene.service(&["quiet"]).env("PATH", "").output().unwrap();
+    assert_eq!(scene.outputs(".jfc").len(), 1);
     assert_contains(&String::from_utf8_lossy(&output.stderr), "recovered from an earlier run");
     assert_eq!(scene.collect(output).succeeded().events.named("test.Tick").len(), 30);
     eventually("the clean-up", || scene.is_tidy().then_some(()));

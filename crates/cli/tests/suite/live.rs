@@ -54,6 +54,8 @@ fn a_dump_has_all_or_only_the_last_and_the_process_runs_on() {
             scene.dump(&started.launcher.id().to_string(), &["--last", &last]).texts("test.Job", "name"),
             ["late"]
         );
+        let span = tailcone_jfr::Recording::open(scene.path("now.jfr")).unwrap().span();
+        assert!(span.end - span.start <= 1_100_000 * last.trim_end_matches("ms").parse::<i64>().unwrap());
         let name = |number: &str| format!("service-{}.dump{number}.jfr\n", started.pid());
         assert_eq!([(); 2].map(|()| scene.tailcone(&["dump", &started.pid()])), [name(""), name(".2")]);
         started.step("more");
@@ -138,6 +140,33 @@ fn a_setting_holds_from_the_very_next_event_and_a_misspelt_one_is_refused() {
         }
         assert!(started.finish().status.success());
     }
+}
+
+#[test]
+fn traced_and_periodic_events_that_were_off_can_be_switched_on() {
+    let scene = Scene::new();
+    let mut started = Started::new(scene.service(&["steps"]).env("TAILCONE_SET", "tracing.steps#enabled=false"));
+    ["bridge", "trace"].iter().for_each(|step| started.step(step));
+    scene.tailcone(&[
+        "set",
+        &started.pid(),
+        "tracing.steps#enabled=true,test.Gauge#enabled=true,test.Gauge#period=20ms",
+    ]);
+    started.step("trace");
+    let events = eventually("three turns", || {
+        Some(scene.dump(&started.pid(), &[])).filter(|events| events.named("test.Gauge").len() >= 3)
+    });
+    events.only("tracing.steps");
+    let set = |number| {
+        scene
+            .command(TAILCONE)
+            .args(["set", &started.pid(), &format!("test.Other{number}*#enabled=false")])
+            .output()
+            .unwrap()
+    };
+    let refused = (0..20).map(set).find(|output| !output.status.success()).unwrap();
+    assert_contains(&String::from_utf8_lossy(&refused.stderr), "bytes in all");
+    assert!(started.finish().status.success());
 }
 
 #[test]

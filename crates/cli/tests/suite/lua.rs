@@ -116,6 +116,18 @@ fn a_limit_forces_collections_and_a_refusal_while_loading_is_a_metaspace_failure
 
 #[test]
 #[ignore = "needs the Lua hosts"]
+fn an_error_that_was_caught_unseen_hides_no_later_one() {
+    let script = "coroutine.resume(coroutine.create(function() error('caught') end)) local none none.field = 1";
+    for name in [LUA, JIT] {
+        let scene = Scene::new();
+        let events = scene.finish(&mut host(&scene, name, script)).events;
+        let messages = events.texts("jdk.JavaExceptionThrow", "message");
+        assert!(messages.len() == 2 && messages[1].contains("attempt to index"), "{messages:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs the Lua hosts"]
 fn errors_are_recorded_once_and_behave_as_they_did() {
     let script = "local function raises() error('by hand') end
         local function indexes() local none return none.field end

@@ -5,7 +5,7 @@ use std::process::{Output, Stdio};
 
 use tailcone_jfr::write::{Datum, EventSpec, FieldSpec, Writer};
 
-use crate::support::{Scene, TAILCONE, assert_contains, stdout_of};
+use crate::support::{Events, Scene, TAILCONE, assert_contains, stdout_of};
 
 const SECOND: i64 = 1_000_000_000;
 
@@ -62,6 +62,7 @@ fn a_query_filters_groups_and_aggregates() {
         ("--from 10s --to=-10s", 80),
         ("--from 2023-11-14T22:14:51Z", 10),
         ("--threads 'o*'", 50),
+        ("--where 'size>0.00005M'", 48),
         ("--processes 7 --exclude-threads odd", 50),
         ("--processes shop --where 'customer==*'", 5),
     ] {
@@ -71,6 +72,49 @@ fn a_query_filters_groups_and_aggregates() {
     let lines = answer(&scene, "tailcone print --jsonl --threads odd orders.jfr");
     let size = |line| serde_json::from_str::<serde_json::Value>(line).unwrap()["values"]["size"].as_i64().unwrap();
     assert_eq!(lines.lines().map(size).sum::<i64>(), 2500);
+}
+
+#[test]
+fn a_field_may_be_called_count_and_a_missing_unsigned_number_adds_nothing() {
+    let (scene, mut writer) = (Scene::new(), Writer::new(Vec::new(), 0));
+    let batch =
+        writer.declare_event(EventSpec::new("Batch").field(FieldSpec::new("count", "long").unsigned())).unwrap();
+    [7, 7, i64::MIN].into_iter().for_each(|count| writer.event(batch, 0, &[Datum::Int(count)]).unwrap());
+    fs::write(scene.path("batches.jfr"), writer.finish().unwrap()).unwrap();
+    assert_eq!(answer(&scene, "tailcone view Batch --csv batches.jfr").lines().count(), 4);
+    assert_eq!(answer(&scene, "tailcone view Batch --select 'sum(count)' --csv batches.jfr"), "sum(count)\n14\n");
+}
+
+#[test]
+fn recordings_of_two_runs_keep_their_own_clocks_and_processes_when_read_as_one() {
+    let scene = Scene::new();
+    let program = scene.build("holder.c", &[]);
+    let runs = ["3", "4", "5"].map(|status| scene.run(&[], &program, &["exit", status]));
+    fs::write(scene.path("all.jfr"), runs.each_ref().map(|run| fs::read(&run.file).unwrap()).concat()).unwrap();
+    let (all, alone) =
+        (Events::read(&scene.path("all.jfr")), runs.each_ref().map(|run| run.events.only("tailcone.Exit").time));
+    assert_eq!(Vec::from_iter(all.named("tailcone.Exit").iter().map(|exit| exit.time)), alone);
+    assert_contains(&scene.tailcone(&["report", "all.jfr"]), "exited with status 3");
+
+    scene.tailcone(&["scrub", "--from", "1h", "--threads", "none", runs[1].file.to_str().unwrap(), "late.jfr"]);
+    assert_contains(&scene.tailcone(&["report", "late.jfr"]), "exited with status 4");
+}
+
+#[test]
+fn rates_are_compared_only_from_the_last_loss_on() {
+    let scene = Scene::new();
+    for (name, lost_seconds) in [("whole.jfr", 0), ("wrapped.jfr", 900)] {
+        let mut writer = Writer::new(Vec::new(), 0);
+        let [sample, loss] =
+            ["jdk.ExecutionSample", "jdk.DataLoss"].map(|name| writer.declare_event(EventSpec::new(name)).unwrap());
+        writer.cover(0);
+        (lost_seconds > 0).then(|| writer.event(loss, lost_seconds * SECOND, &[]).unwrap());
+        (0..10_000).for_each(|tick| writer.event(sample, lost_seconds * SECOND + tick * SECOND / 100, &[]).unwrap());
+        fs::write(scene.path(name), writer.finish().unwrap()).unwrap();
+    }
+    let output = shell(&scene, "tailcone diff wrapped.jfr whole.jfr --threshold 1%");
+    assert!(output.status.success(), "{output:?}");
+    assert_contains(&String::from_utf8_lossy(&output.stderr), "only what follows the last loss");
 }
 
 #[test]
@@ -145,6 +189,9 @@ fn what_cannot_be_read_or_asked_gets_one_line_with_the_cause() {
             "view Order --group-by client orders.jfr",
             "no field client there; it has startTime, eventThread, size, customer",
         ),
+        ("view Order --where 'sise>1' orders.jfr", "no field sise there"),
+        ("view something-else orders.jfr", "lists the views"),
+        ("summary out", "has no .jfr files"),
         ("view Order --select 'mode(size)' orders.jfr", "no function mode"),
         ("view Order --where 'size>big' orders.jfr", "not a number"),
         ("print --from noon orders.jfr", "not a time"),

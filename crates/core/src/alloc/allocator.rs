@@ -14,7 +14,7 @@ pub fn mute_preload_with(mute: extern "C" fn(bool)) {
 }
 
 /// Whether a preloaded recorder is in the process beside this one. That one then logs threads and libraries.
-pub fn is_beside_preload() -> bool {
+pub(crate) fn is_beside_preload() -> bool {
     !MUTE_PRELOAD.load(Relaxed).is_null()
 }
 

@@ -10,10 +10,11 @@ mod rows;
 mod sampler;
 mod throttle;
 
-pub use allocator::{Allocator, is_beside_preload, mute_preload_with, with_preload_muted};
+pub(crate) use allocator::is_beside_preload;
+pub use allocator::{Allocator, mute_preload_with, with_preload_muted};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-pub(crate) use blocks::watch_free;
+pub(crate) use blocks::{may_be_sampled, watch_free};
 pub(crate) use rows::{OtherRows, publish_inherited};
 pub(crate) use sampler::Sampler;
 use tailcone_box::layout::header;
@@ -251,10 +252,7 @@ pub fn mute(is_muted: bool) {
 /// Runs an allocator whose blocks the caller counts itself, unseen by this recorder and by a preloaded one.
 #[inline(always)]
 pub(crate) fn unseen<T>(allocator: impl FnOnce() -> T) -> T {
-    mute(true);
-    let outcome = with_preload_muted(allocator);
-    mute(false);
-    outcome
+    Thread::current().sampler.muted_during(|| with_preload_muted(allocator))
 }
 
 pub(crate) fn is_muted() -> bool {

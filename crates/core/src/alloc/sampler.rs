@@ -11,7 +11,7 @@ use core::cell::Cell;
 use super::Config;
 use crate::thread::Thread;
 
-/// Until the recorder is configured, a thread looks again after this many bytes.
+/// Until the recorder is configured, or while it is muted, a thread looks again after this many bytes.
 const UNCONFIGURED_BUDGET: u64 = 64 << 10;
 
 /// A thread's place in its stream.
@@ -44,6 +44,17 @@ impl Sampler {
         }
     }
 
+    /// The same around one call. It is quicker, since the budget goes on being spent and is then put back.
+    #[inline(always)]
+    pub(super) fn muted_during<T>(&self, call: impl FnOnce() -> T) -> T {
+        let (budget, mutings) = (self.budget.get(), self.mutings.get());
+        self.mutings.set(mutings.wrapping_add(1));
+        let outcome = call();
+        self.budget.set(budget);
+        self.mutings.set(mutings);
+        outcome
+    }
+
     pub(super) fn is_muted(&self) -> bool {
         self.mutings.get() != 0
     }
@@ -55,7 +66,7 @@ impl Sampler {
 
     /// Counts an allocation, and gives its weight if it is to be recorded.
     pub(super) fn spend(&self, size: u64) -> Option<u64> {
-        let Some(mean) = Config::get().map(|config| config.mean_gap) else {
+        let Some(mean) = Config::get().map(|config| config.mean_gap).filter(|_| !self.is_muted()) else {
             self.budget.set(UNCONFIGURED_BUDGET);
             return None;
         };

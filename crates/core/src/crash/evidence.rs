@@ -10,10 +10,10 @@ use tailcone_box::record::{Fault, StackRole, Topic, kind};
 use tailcone_box::write::{Cursor, Word, fill};
 
 use crate::arch::{self, Interrupted, SignalContext};
+use crate::imports::look_up;
 use crate::lanes::Lanes;
-use crate::log::{Lossy, Text};
-use crate::process::look_up;
 use crate::recorder::{Recorder, own_pid};
+use crate::text::{Lossy, Text};
 use crate::thread::Thread;
 use crate::{clock, stack, vm};
 

@@ -9,7 +9,7 @@ use core::ffi::{c_int, c_void};
 use core::mem::zeroed;
 use core::ptr::null_mut;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use core::sync::atomic::{AtomicI32, AtomicPtr, AtomicUsize};
+use core::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32, AtomicUsize};
 
 use libc::siginfo_t;
 use tailcone_box::record::Topic;
@@ -17,10 +17,11 @@ use tailcone_box::record::Topic;
 use super::dispositions::{SIGNALS, set_real_action};
 use super::evidence::{self, Signal};
 use super::threads::{self, ASKING_SIGNAL};
-use crate::arch::{self, KernelAction, SignalContext, system_call};
+use crate::arch::{self, SignalContext, system_call};
 use crate::private::Once;
 use crate::recorder::{RECORDER, Recorder, own_pid};
-use crate::{describe, helper, process};
+use crate::signal::{self, Timer};
+use crate::{describe, helper, process, thread};
 
 type Step = fn(&Signal);
 
@@ -53,7 +54,8 @@ static INFO: AtomicPtr<siginfo_t> = AtomicPtr::new(null_mut());
 static CONTEXT: AtomicPtr<SignalContext> = AtomicPtr::new(null_mut());
 /// How many steps have been begun.
 static BEGUN: AtomicUsize = AtomicUsize::new(0);
-static TIMER: AtomicI32 = AtomicI32::new(-1);
+const NO_TIMER: u32 = u32::MAX;
+static TIMER: AtomicU32 = AtomicU32::new(NO_TIMER);
 /// Whether to hang rather than fault, and where.
 static BROKEN_STEP: Once<(bool, usize)> = Once::new();
 
@@ -61,10 +63,6 @@ pub fn read_test_switch() {
     // SAFETY: as for any reader of the environment.
     let switch = unsafe { helper::variable(TEST_VARIABLE) }.and_then(|value| value.to_str().ok()?.split_once(':'));
     switch.and_then(|(how, step)| BROKEN_STEP.set((how == "hang", step.parse().ok()?)));
-}
-
-pub fn thread_id() -> u32 {
-    rustix::thread::gettid().as_raw_nonzero().get() as u32
 }
 
 fn run_on_own_stack(main: extern "C" fn(&()) -> !) -> ! {
@@ -88,7 +86,7 @@ pub unsafe fn die(signal: c_int, info: *mut siginfo_t, context: *mut SignalConte
         if !RECORDER.is_callers() {
             die_of(signal, info, context);
         }
-        if RECORDER.crashing_thread.compare_exchange(0, thread_id(), SeqCst, SeqCst).is_err() {
+        if RECORDER.crashing_thread.compare_exchange(0, thread::own_id(), SeqCst, SeqCst).is_err() {
             on_second_signal(signal, info, context.cast());
         }
     }
@@ -99,60 +97,44 @@ pub unsafe fn die(signal: c_int, info: *mut siginfo_t, context: *mut SignalConte
     run_on_own_stack(begin)
 }
 
-pub fn set_mask(how: c_int, signals: u64) {
-    // SAFETY: the kernel reads one word.
-    unsafe { system_call(libc::SYS_rt_sigprocmask, [how as u64, (&raw const signals) as u64, 0, 8, 0]) };
-}
-
 fn own_signals() -> impl Iterator<Item = c_int> {
     SIGNALS.into_iter().chain([ASKING_SIGNAL])
 }
 
 extern "C" fn begin(_: &()) -> ! {
-    set_mask(libc::SIG_BLOCK, u64::MAX);
-    // SAFETY: valid structs for each call. The restorer is taken from a disposition that libc has made.
+    signal::block_all();
+    // A later signal must not start again at the top of the signal stack, where the first one's frame is.
+    signal::swap_stack(Some(&signal::NO_STACK));
+    let first = SIGNAL.load(Relaxed);
+    // SAFETY: all zeros is a valid action, and the handler has the type that the flags say.
     unsafe {
-        // A later signal must not start again at the top of the signal stack, where the first one's frame is.
-        let none = libc::stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
-        system_call(libc::SYS_sigaltstack, [(&raw const none) as u64, 0, 0, 0, 0]);
-        let (mut action, signal) = (KernelAction::default(), SIGNAL.load(Relaxed));
         let ours = libc::sigaction {
             sa_sigaction: on_second_signal as *const () as usize,
             sa_flags: libc::SA_SIGINFO | libc::SA_ONSTACK,
             ..zeroed()
         };
-        set_real_action(signal, &ours);
-        system_call(libc::SYS_rt_sigaction, [signal as u64, 0, (&raw mut action) as u64, 8, 0]);
-        action[3] = u64::MAX;
-        own_signals().for_each(|signal| {
-            _ = system_call(libc::SYS_rt_sigaction, [signal as u64, (&raw const action) as u64, 0, 8, 0])
-        });
-
-        let (mut event, mut timer): (libc::sigevent, c_int) = (zeroed(), -1);
-        (event.sigev_notify, event.sigev_signo, event.sigev_notify_thread_id) =
-            (libc::SIGEV_THREAD_ID, ASKING_SIGNAL, thread_id() as c_int);
-        system_call(
-            libc::SYS_timer_create,
-            [libc::CLOCK_MONOTONIC as u64, (&raw const event) as u64, (&raw mut timer) as u64, 0, 0],
-        );
-        TIMER.store(timer, Relaxed);
+        set_real_action(first, &ours);
     }
+    // The restorer is taken from a disposition that libc has made.
+    let mut action = signal::swap_action(first, None);
+    action[3] = u64::MAX;
+    own_signals().for_each(|own| _ = signal::swap_action(own, Some(&action)));
+    let timer = Timer::create(libc::CLOCK_MONOTONIC, thread::own_id(), ASKING_SIGNAL, 0);
+    TIMER.store(timer.map_or(NO_TIMER, |timer| timer.0), Relaxed);
     run_steps(&())
 }
 
 fn set_deadline(nanos: u64) {
-    let times = [0, 0, 0, nanos];
-    // SAFETY: the kernel reads an `itimerspec`, and refuses a timer that does not exist.
-    unsafe { system_call(libc::SYS_timer_settime, [TIMER.load(Relaxed) as u64, 0, times.as_ptr() as u64, 0, 0]) };
+    Timer(TIMER.load(Relaxed)).set(nanos, 0);
 }
 
 /// Runs `step` where a fault or the deadline ends it.
 fn guarded(step: impl FnOnce()) {
     set_deadline(STEP_NANOS);
-    set_mask(libc::SIG_UNBLOCK, own_signals().fold(0, |set, signal| set | 1 << (signal - 1)));
+    signal::swap_mask(libc::SIG_UNBLOCK, own_signals().fold(0, |set, signal| set | 1 << (signal - 1)));
     step();
     set_deadline(0);
-    set_mask(libc::SIG_BLOCK, u64::MAX);
+    signal::block_all();
 }
 
 extern "C" fn run_steps(_: &()) -> ! {
@@ -193,7 +175,7 @@ fn break_if_asked(step: usize) {
 
 /// The handler of every fatal signal once one has come.
 extern "C" fn on_second_signal(signal: c_int, info: *mut siginfo_t, context: *mut c_void) -> ! {
-    if RECORDER.crashing_thread.load(Acquire) == thread_id() {
+    if RECORDER.crashing_thread.load(Acquire) == thread::own_id() {
         run_on_own_stack(run_steps);
     }
     // SAFETY: the pointers are the kernel's.
@@ -210,13 +192,13 @@ extern "C" fn on_second_signal(signal: c_int, info: *mut siginfo_t, context: *mu
 unsafe fn die_of(signal: c_int, info: *mut siginfo_t, context: *mut SignalContext) -> ! {
     // SAFETY: all zeros is the default action. The signal is blocked until the return, and then comes at once.
     unsafe {
-        set_mask(libc::SIG_BLOCK, u64::MAX);
+        signal::block_all();
         set_real_action(signal, &zeroed());
         // Neither of these comes again by itself, and the first process of a PID namespace cannot send itself one.
         if own_pid() == 1 && [libc::SIGTRAP, libc::SIGSYS].contains(&signal) {
             system_call(libc::SYS_exit_group, [128 + signal as u64, 0, 0, 0, 0]);
         }
-        system_call(libc::SYS_rt_tgsigqueueinfo, [own_pid().into(), thread_id().into(), signal as u64, info as u64, 0]);
+        signal::raise(signal, info);
         // Nothing else may come first.
         (&raw mut (*context).uc_sigmask).cast::<u64>().write(!(1 << (signal - 1)));
         arch::return_from_signal(context)

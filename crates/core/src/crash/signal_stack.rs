@@ -3,17 +3,17 @@
 use core::cell::Cell;
 use core::ffi::c_void;
 use core::num::NonZeroU32;
-use core::ptr::{null, null_mut};
+use core::ptr::null_mut;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use libc::stack_t;
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 use tailcone_box::write::fill;
 
-use super::handler::set_mask;
-use crate::arch::{self, Interrupted, PAGE_BYTES, SignalContext, system_call};
+use crate::arch::{self, Interrupted, PAGE_BYTES, SignalContext};
 use crate::private::List;
 use crate::recorder::{ARENA, RECORDER};
+use crate::signal::{NO_STACK, block_all, swap_stack};
 use crate::thread::Thread;
 use crate::{alloc, stack};
 
@@ -37,18 +37,6 @@ pub struct SignalStack {
     given: Cell<Option<NonZeroU32>>,
     /// The start and size of the one that the program has set, or zeros.
     programs: Cell<(usize, usize)>,
-}
-
-fn swap(new: Option<&stack_t>) -> Option<stack_t> {
-    let mut old = stack_t { ss_sp: null_mut(), ss_flags: 0, ss_size: 0 };
-    // SAFETY: valid structs. A new stack is ours or none.
-    let result = unsafe {
-        system_call(
-            libc::SYS_sigaltstack,
-            [new.map_or(null(), core::ptr::from_ref) as u64, (&raw mut old) as u64, 0, 0, 0],
-        )
-    };
-    (result == 0).then_some(old)
 }
 
 fn make() -> Option<NonZeroU32> {
@@ -83,12 +71,12 @@ impl SignalStack {
 
     /// Gives the calling thread a signal stack, unless it has one.
     pub fn provide(&self) -> Option<()> {
-        swap(None).filter(|current| current.ss_flags & libc::SS_DISABLE != 0)?;
-        swap(Some(&self.obtain()?)).map(drop)
+        swap_stack(None).filter(|current| current.ss_flags & libc::SS_DISABLE != 0)?;
+        swap_stack(Some(&self.obtain()?)).map(drop)
     }
 
     fn stand_in(&self) -> Option<()> {
-        (super::is_installed() && RECORDER.is_callers()).then(|| swap(Some(&self.obtain()?)).map(drop))?
+        (super::is_installed() && RECORDER.is_callers()).then(|| swap_stack(Some(&self.obtain()?)).map(drop))?
     }
 
     /// A program may get away with a stack that is too small or gone, as long as no signal comes. Samples do come, so ours
@@ -106,8 +94,8 @@ impl SignalStack {
     /// Takes it back from a thread that is ending.
     pub fn give_back(&self) -> Option<()> {
         self.note_programs(None);
-        if swap(None)?.ss_sp == self.start()? {
-            swap(Some(&stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 }))?;
+        if swap_stack(None)?.ss_sp == self.start()? {
+            swap_stack(Some(&NO_STACK))?;
         }
         // A sanitizer unmaps whatever signal stack it finds.
         let is_mapped = arch::is_readable(self.start()?.addr() as u64 + BYTES as u64 - 8);
@@ -170,7 +158,7 @@ pub fn outgrow(context: &mut SignalContext) -> Option<()> {
     let was_on_it = holds(&context.uc_stack, Interrupted::of(context).sp as usize);
     (is_cramped(context) && !was_on_it && RECORDER.is_callers()).then_some(())?;
     context.uc_stack = Thread::current().signal_stack.obtain()?;
-    set_mask(libc::SIG_BLOCK, u64::MAX);
+    block_all();
     // SAFETY: the stack is this thread's own, and no signal can come until the return restores the mask.
     unsafe { arch::replace_signal_stack_in_use(&context.uc_stack) }.then_some(())
 }

@@ -9,7 +9,6 @@ use rustix::thread::{Timespec, nanosleep};
 use tailcone_box::record::{StackRole, Topic};
 
 use super::evidence::{note, record_stack};
-use super::handler::thread_id;
 use super::signal_stack;
 use crate::arch::{Interrupted, SignalContext, system_call};
 use crate::clock;
@@ -41,8 +40,12 @@ pub fn collect() {
     let (mut buffer, mut asked) = ([MaybeUninit::uninit(); 4096], 0);
     let mut entries = RawDir::new(folder, &mut buffer);
     while let Some(Ok(entry)) = entries.next() {
-        if let Some(id) =
-            entry.file_name().to_str().ok().and_then(|id| id.parse::<u32>().ok()).filter(|&id| id != thread_id())
+        if let Some(id) = entry
+            .file_name()
+            .to_str()
+            .ok()
+            .and_then(|id| id.parse::<u32>().ok())
+            .filter(|&id| id != crate::thread::own_id())
         {
             // SAFETY: the handler for the signal is ours by now.
             asked += usize::from(

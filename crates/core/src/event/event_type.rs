@@ -243,10 +243,24 @@ impl Throttle {
     fn admit(&self, now: u64) -> bool {
         let window = now.checked_div(self.window_ticks.load(Relaxed)).unwrap_or(0) << 32;
         let count = |used: u64| {
-            Some(used.max(window))
-                .filter(|&used| u64::from(used as u32) < self.quota.load(Relaxed))
-                .map(|used| used + 1)
+            // Another thread may have begun the next window. Any other is over, or was numbered under another rate.
+            let used = if used.wrapping_sub(window) >> 32 <= 1 { used } else { window };
+            (u64::from(used as u32) < self.quota.load(Relaxed)).then_some(used + 1)
         };
         self.used.fetch_update(Relaxed, Relaxed, count).is_ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_throttle_refills_after_its_window_has_been_made_longer() {
+        let throttle = Throttle { window_ticks: 10.into(), quota: 2.into(), used: 0.into() };
+        let admitted = |now| (0..5).filter(|_| throttle.admit(now)).count();
+        assert_eq!([1_000_000, 1_000_010, 1_000_009].map(admitted), [2, 2, 0]);
+        throttle.window_ticks.store(600, Relaxed);
+        assert_eq!([1_000_020, 1_000_021, 1_000_620].map(admitted), [2, 0, 2]);
     }
 }

@@ -126,7 +126,7 @@ fields! {
     f32 => F32, |value, sink| sink.word(value.to_bits().into());
     f64 => F64, |value, sink| sink.word(value.to_bits());
     str => Text, |value, sink| sink.text(value.as_bytes());
-    crate::log::Lossy<'_> => Text, |value, sink| sink.text(value.0);
+    crate::text::Lossy<'_> => Text, |value, sink| sink.text(value.0);
     Duration => Duration, |value, sink| sink.word(nanos(*value) as u64);
     #[cfg(feature = "std")]
     std::string::String => Text, |value, sink| sink.text(value.as_bytes());

@@ -67,7 +67,7 @@ fn has_own_signal(context: &SignalContext) -> bool {
         (&raw const context.uc_sigmask).cast::<u64>().read()
     };
     let is_due = |&signal: &c_int| signal != SIGNAL && (pending & !blocked) >> (signal - 1) & 1 == 1;
-    (1..=64).filter(is_due).any(|signal| super::swap_action_of(signal, None)[0] > libc::SIG_IGN as u64)
+    (1..=64).filter(is_due).any(|signal| crate::signal::swap_action(signal, None)[0] > libc::SIG_IGN as u64)
 }
 
 /// The low 16 bits are left for the call's number.
@@ -81,11 +81,8 @@ fn fingerprint(state: impl Iterator<Item = u64>) -> u64 {
 pub fn ask(pid: u32, thread: u32, call: &str) -> bool {
     let (number, state) = parse(call);
     let value = number.map_or(0, |number| fingerprint(state) | u64::from(number));
-    super::send(
-        pid,
-        thread,
-        &TimerInfo { signal: SIGNAL, code: libc::SI_TIMER, timer: NO_TIMER, value, ..TimerInfo::default() },
-    )
+    let info = TimerInfo { signal: SIGNAL, code: libc::SI_TIMER, timer: NO_TIMER, value, ..TimerInfo::default() };
+    crate::signal::send(pid, thread, SIGNAL, &info)
 }
 
 pub(super) fn answer(value: u64, context: &mut SignalContext) {

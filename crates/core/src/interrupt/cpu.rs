@@ -3,7 +3,6 @@
 //! From Linux 5.10 on, such a timer fires only on the thread's way back to user mode, so it never interrupts a system call.
 
 use core::cell::Cell;
-use core::ffi::c_int;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicU64, AtomicUsize};
 
@@ -13,9 +12,9 @@ use tailcone_box::record::kind;
 use tailcone_box::write::fill;
 
 use super::{SIGNAL, TimerInfo};
-use crate::arch::{Interrupted, SignalContext, system_call};
+use crate::arch::{Interrupted, SignalContext};
 use crate::recorder::{RECORDER, Recorder, stack_words};
-use crate::settings::SECOND_NANOS;
+use crate::signal::Timer;
 use crate::thread::Thread;
 use crate::{clock, log, stack, tuning};
 
@@ -57,28 +56,13 @@ fn period() -> u64 {
 fn arm(entry: u64, period: u64) {
     // A first interval of random length gives a short-lived thread its fair chance.
     let first = Thread::current().random().checked_rem(period).map_or(0, |first| first + 1);
-    let times = [period / SECOND_NANOS, period % SECOND_NANOS, first / SECOND_NANOS, first % SECOND_NANOS];
-    // SAFETY: it is an `itimerspec`. The kernel does not reuse a timer's id, so a stale one is only refused.
-    unsafe { system_call(libc::SYS_timer_settime, [u64::from(entry as u32), 0, times.as_ptr() as u64, 0, 0]) };
+    Timer(entry as u32).set(first, period);
 }
 
 fn create(thread: u32, value: usize) -> Option<u64> {
     // The kernel's MAKE_THREAD_CPUCLOCK, for the scheduler's exact clock.
-    let clock = i64::from(!(thread as i32) << 3 | 6);
-    // SAFETY: all zeros is a valid event, and the kernel writes only the timer's id.
-    unsafe {
-        let (mut event, mut timer): (libc::sigevent, c_int) = (core::mem::zeroed(), 0);
-        (event.sigev_notify, event.sigev_signo, event.sigev_notify_thread_id) =
-            (libc::SIGEV_THREAD_ID, SIGNAL, thread as c_int);
-        event.sigev_value.sival_ptr = core::ptr::without_provenance_mut(value);
-        let call = [clock as u64, (&raw const event) as u64, (&raw mut timer) as u64, 0, 0];
-        (system_call(libc::SYS_timer_create, call) == 0).then_some(u64::from(thread) << 32 | u64::from(timer as u32))
-    }
-}
-
-fn delete(timer: u32) {
-    // SAFETY: it takes no pointer.
-    unsafe { system_call(libc::SYS_timer_delete, [timer.into(), 0, 0, 0, 0]) };
+    let clock = !(thread as i32) << 3 | 6;
+    Timer::create(clock, thread, SIGNAL, value).map(|timer| u64::from(thread) << 32 | u64::from(timer.0))
 }
 
 /// Has another thread of this process meet the recorder as soon as it is seen to run.
@@ -97,9 +81,8 @@ pub fn start() {
     let limit = getrlimit(Resource::Sigpending)
         .current
         .map_or(MAX_TIMERS, |limit| MAX_TIMERS.min((limit / LIMIT_SHARE) as usize));
-    let Some(entry) = (timers.in_use.fetch_add(1, Relaxed) < limit)
-        .then(|| create(rustix::thread::gettid().as_raw_nonzero().get() as u32, 0))
-        .flatten()
+    let Some(entry) =
+        (timers.in_use.fetch_add(1, Relaxed) < limit).then(|| create(crate::thread::own_id(), 0)).flatten()
     else {
         timers.in_use.fetch_sub(1, Relaxed);
         if period() != 0 {
@@ -115,7 +98,7 @@ pub fn start() {
 /// Deletes the timer of a thread that is ending.
 pub fn stop() {
     if let Some(slot) = Thread::current().timer.slot() {
-        delete(slot.swap(0, Relaxed) as u32);
+        Timer(slot.swap(0, Relaxed) as u32).delete();
         RECORDER.timers.in_use.fetch_sub(1, Relaxed);
     }
 }
@@ -123,7 +106,7 @@ pub fn stop() {
 /// Deletes every thread's timer.
 pub fn stop_all() {
     let entries = RECORDER.timers.slots.iter().filter(|slot| slot.load(Relaxed) != 0).map(|slot| slot.swap(0, Relaxed));
-    entries.filter(|&entry| entry != 0).for_each(|entry| delete(entry as u32));
+    entries.filter(|&entry| entry != 0).for_each(|entry| Timer(entry as u32).delete());
 }
 
 /// Gives every timer the period that is in force.
@@ -135,7 +118,7 @@ pub fn retune() {
 /// The kernel looks at timers only at its own ticks and after long system calls, so a signal may stand for several samples.
 pub fn sample(info: &TimerInfo, context: &SignalContext) {
     if info.value == GREETING as u64 {
-        delete(info.timer as u32);
+        Timer(info.timer as u32).delete();
         return crate::thread::meet(0);
     }
     tuning::poll();

@@ -18,9 +18,9 @@ pub(crate) use cpu::{ThreadTimer, Timers, retune};
 use libc::siginfo_t;
 use tailcone_box::layout::header;
 
-use crate::arch::{self, KernelAction, SignalContext, system_call};
-use crate::recorder::{RECORDER, own_pid};
-use crate::{crash, stack, thread};
+use crate::arch::{self, KernelAction, SignalContext};
+use crate::recorder::RECORDER;
+use crate::{crash, signal, stack, thread};
 
 /// The signal.
 pub const SIGNAL: c_int = 32;
@@ -92,14 +92,7 @@ pub(crate) fn thread_ends() {
 }
 
 fn swap_action(new: Option<&KernelAction>) -> KernelAction {
-    swap_action_of(SIGNAL, new)
-}
-
-fn swap_action_of(signal: c_int, new: Option<&KernelAction>) -> KernelAction {
-    let (mut old, new) = (KernelAction::default(), new.map_or(core::ptr::null(), core::ptr::from_ref));
-    // SAFETY: both are the kernel's structure, and the new one is ours or was the kernel's own.
-    unsafe { system_call(libc::SYS_rt_sigaction, [signal as u64, new as u64, (&raw mut old) as u64, 8, 0]) };
-    old
+    signal::swap_action(SIGNAL, new)
 }
 
 fn take_signal() {
@@ -138,12 +131,6 @@ fn hand_back(info: &TimerInfo) {
     let theirs = displaced();
     if theirs[0] != libc::SIG_IGN as u64 {
         swap_action(Some(&theirs));
-        send(own_pid(), rustix::thread::gettid().as_raw_nonzero().get() as u32, info);
+        signal::raise(SIGNAL, info);
     }
-}
-
-fn send(pid: u32, thread: u32, info: &TimerInfo) -> bool {
-    let call = [pid.into(), thread.into(), SIGNAL as u64, core::ptr::from_ref(info) as u64, 0];
-    // SAFETY: the kernel only reads the structure, which has its full size.
-    unsafe { system_call(libc::SYS_rt_tgsigqueueinfo, call) == 0 }
 }

@@ -27,6 +27,11 @@ impl<T> Once<T> {
         (self.state.load(Acquire) == FULL).then(|| unsafe { (*self.value.get()).assume_init_ref() })
     }
 
+    /// Whether it can no longer be set.
+    pub fn is_spent(&self) -> bool {
+        self.state.load(Acquire) != EMPTY
+    }
+
     /// Makes it absent for good. References to it stay valid.
     pub fn withdraw(&self) {
         self.state.store(FILLING, Release);

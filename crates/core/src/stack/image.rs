@@ -10,8 +10,8 @@ use rustix::fs::{CWD, readlinkat_raw};
 use tailcone_box::record::Identity;
 
 use crate::arch::{PAGE_BYTES, is_readable};
+use crate::imports::look_up;
 use crate::private::Once;
-use crate::process::look_up;
 use crate::recorder::ARENA;
 
 const NT_GNU_BUILD_ID: usize = 3;

@@ -2,7 +2,7 @@
 
 use core::cell::Cell;
 
-use crate::arch::{self, PAGE_BYTES};
+use crate::arch::{self, PAGE_BYTES, page_of};
 use crate::recorder::own_pid;
 use crate::thread::Thread;
 
@@ -29,7 +29,7 @@ impl OwnStack {
     fn extend_to(&self, sp: u64) {
         if self.top.get() == 0 {
             // glibc puts each new thread's control block at the top of its stack.
-            let is_main = rustix::thread::gettid().as_raw_nonzero().get() as u32 == own_pid();
+            let is_main = crate::thread::own_id() == own_pid();
             // SAFETY: reads the address of some bytes that the kernel put above the first frame.
             let top = if is_main { unsafe { libc::getauxval(libc::AT_RANDOM) } } else { arch::thread_pointer() as u64 };
             self.low.set(page_of(top));
@@ -48,10 +48,6 @@ impl OwnStack {
 /// Whether an address lies on the stack that the calling thread was born with.
 pub fn is_on_own_stack(address: u64) -> bool {
     StackMemory::around(address).read_if_known(address).is_some()
-}
-
-fn page_of(address: u64) -> u64 {
-    address & !(PAGE_BYTES - 1)
 }
 
 /// A range of addresses that is known to be readable for the length of one walk.

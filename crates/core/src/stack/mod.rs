@@ -40,7 +40,8 @@ const MAX_HIDDEN_FRAMES: usize = 64;
 
 /// Writes the caller's stack into `out` as [`Frame`]s, innermost first, and gives their number.
 ///
-/// The last word of `out` is kept for [`Frame::CUT`], which follows the frames if outer ones are missing.
+/// The last word of `out` is kept for [`Frame::CUT`], which follows the frames if outer ones are missing. It is public so that
+/// the benchmark can time a walk alone.
 #[inline(always)]
 pub fn capture(out: &[Word]) -> usize {
     capture_above(Floor(0), out)

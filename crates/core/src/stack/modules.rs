@@ -98,7 +98,7 @@ impl Module {
         {
             let (log, verb) =
                 if is_loaded { (&log::LIBRARIES_LOADED, "Loaded") } else { (&log::LIBRARIES_UNLOADED, "Unloaded") };
-            log!(log, "{verb} {} at {:#x}", log::Lossy(self.path), self.start);
+            log!(log, "{verb} {} at {:#x}", crate::text::Lossy(self.path), self.start);
             if is_loaded {
                 self.note_if_rebuilt();
             }
@@ -114,7 +114,11 @@ impl Module {
         let (version, identity) = last.unwrap_or((1, self.identity));
         self.version.store(version + u32::from(identity != self.identity), Relaxed);
         if identity != self.identity {
-            crate::vm::class_redefined(&crate::vm::Native, log::Text::<512>::lossy(self.path).as_str(), version);
+            crate::vm::class_redefined(
+                &crate::vm::Native,
+                crate::text::Text::<512>::lossy(self.path).as_str(),
+                version,
+            );
         }
     }
 

@@ -108,6 +108,12 @@ impl Pass {
     }
 }
 
+/// Whether a block needs [`free`]. Nearly none do, and a caller that asks first can pass the others straight on.
+#[inline(always)]
+pub fn may_be_sampled(block: *mut u8) -> bool {
+    alloc::may_be_sampled(block.addr() as u64)
+}
+
 /// Runs `deallocator`, which frees a block from [`reallocate`].
 #[inline(always)]
 pub fn free(block: *mut u8, deallocator: impl FnOnce()) {

@@ -5,7 +5,8 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use super::{Moment, emit};
 use crate::event::BuiltIn;
 use crate::log;
-use crate::log::{Log, Text};
+use crate::log::Log;
+use crate::text::Text;
 
 static HISTORY: Log = Log::new("GC Heap History");
 static LAST_ID: AtomicU32 = AtomicU32::new(0);

@@ -32,7 +32,8 @@ mod names;
 mod operations;
 
 pub use allocation::{
-    Pass, allocation_failed, allocation_requiring_gc, free, new_tlab, new_tlab_of_about, outside_tlab, reallocate,
+    Pass, allocation_failed, allocation_requiring_gc, free, may_be_sampled, new_tlab, new_tlab_of_about, outside_tlab,
+    reallocate,
 };
 pub use classes::{Metadata, class_loaded, class_redefined, class_unloaded, metaspace_allocation_failure};
 pub(crate) use code::name_if_compiled;

@@ -4,8 +4,8 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::context::Label;
 use crate::event::keep_text;
-use crate::log::Text;
 use crate::private::Map;
+use crate::text::Text;
 use crate::thread::mix;
 
 /// Names are never forgotten, so those that come after this many bytes of them are not told apart.

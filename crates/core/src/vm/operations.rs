@@ -3,7 +3,8 @@
 use super::frames::{self, Keep};
 use super::{Moment, Runtime, emit};
 use crate::event::BuiltIn;
-use crate::log::{Log, Text};
+use crate::log::Log;
+use crate::text::Text;
 use crate::{Mark, log, mark, process};
 
 static OPERATIONS: Log = Log::new("VM Operations");

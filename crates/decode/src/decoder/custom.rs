@@ -1,6 +1,5 @@
 //! A program's own events.
 
-use std::borrow::Cow;
 use std::io::Write;
 
 use tailcone_box::read::{Fields, Record};
@@ -65,9 +64,9 @@ impl<'a> Values<'a> {
             let (column, slot) = (layout.columns[index], STANDARD_VALUES + index);
             match stored.kind {
                 _ if stored.is_optional && fields.word()? == 0 => self.data[slot] = missing(column),
-                Kind::Text => match fields.str()? {
-                    Cow::Borrowed(text) => self.data[slot] = Datum::Str(text),
-                    Cow::Owned(text) => self.data[slot] = self.owned(text),
+                Kind::Text => match fields.whole_str() {
+                    Some(text) => self.data[slot] = Datum::Str(text),
+                    None => self.data[slot] = self.owned(fields.str()?),
                 },
                 Kind::I32 | Kind::I64 | Kind::U32 | Kind::U64 if !is_text(column) => {
                     self.data[slot] = Datum::Int(fields.word()? as i64)
@@ -98,8 +97,13 @@ impl<W: Write> Decoder<'_, '_, W> {
             return Ok(());
         };
         let (time, duration) = (self.time(ticks), self.survey.timeline.duration(duration));
-        let stack = self.stacks.event(&mut self.writer, &state.modules, fields.0)?;
-        values.data[..STANDARD_VALUES].copy_from_slice(&[Datum::Int(duration), thread.into(), stack.into()]);
+        // One by one, since copying them together from where they have just been stored would stall the processor.
+        values.data[0] = Datum::Int(duration);
+        values.data[1] = thread.into();
+        values.data[2] = Datum::Null;
+        if let Some(stack) = self.stacks.event(&mut self.writer, &state.modules, fields.0)? {
+            values.data[2] = Datum::Ref(stack);
+        }
         self.writer.cover(time.saturating_add(duration));
         Ok(self.writer.event(layout.event_type, time, &values.data)?)
     }

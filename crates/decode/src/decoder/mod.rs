@@ -69,6 +69,10 @@ struct BoxState<'a> {
 impl<'a, 's, W: Write> Decoder<'a, 's, W> {
     pub fn new(evidence: &'a Evidence, survey: &'a Survey, memory: &'a mut Follower<'s>, out: W) -> Result<Self> {
         let mut writer = Writer::new(out, survey.timeline.origin());
+        if survey.since != 0 {
+            // Readers work out rates from the length of a recording.
+            writer.begin_at(survey.timeline.time(survey.since));
+        }
         let types = EventTypes::declare(&mut writer)?;
         let custom_types = CustomTypes::declare(&mut writer, survey)?;
         Ok(Self {
@@ -90,6 +94,7 @@ impl<'a, 's, W: Write> Decoder<'a, 's, W> {
         let mut boxes = HashMap::default();
         for (&key, process) in &self.survey.processes {
             let name = process.boxes.last().map_or(&self.evidence.manifest.name, |facts| &facts.program.name);
+            // Views find a process's name and id in this.
             let group = self.writer.thread_group(&format!("{name} (pid {})", key.pid))?;
             for facts in &process.boxes {
                 boxes.insert(facts.header.id, self.start_box(facts, process, group)?);

@@ -62,6 +62,9 @@ const ALLOCATOR_FILES: &[&str] =
 /// What lies between a program's call of the recorder and the taking of its stack.
 const RECORDER_PATHS: &[&str] =
     &["tailcone::", "tailcone_core::", "tailcone_lua::", "tracing::", "tracing_core::", "tracing_subscriber::"];
+/// These call back into the program.
+const SPAN_WRAPPERS: &[&str] = &["tracing::instrument::", "tracing::span::Span::in_scope"];
+/// For debug info that gives inlined functions no path.
 const RECORDER_FILES: &[&str] = &[
     "/tailcone-core-",
     "/core/src/event/mod.rs",
@@ -139,7 +142,9 @@ impl Function {
     }
 
     pub fn is_recorder(&self) -> bool {
-        RECORDER_PATHS.iter().any(|prefix| self.owner().starts_with(prefix)) || self.is_in_file(RECORDER_FILES)
+        let is_among = |paths: &[&str]| paths.iter().any(|prefix| self.owner().starts_with(prefix));
+        let has_path = self.name.split('<').next().is_some_and(|start| start.contains("::"));
+        is_among(RECORDER_PATHS) && !is_among(SPAN_WRAPPERS) || !has_path && self.is_in_file(RECORDER_FILES)
     }
 
     pub fn is_panic_machinery(&self) -> bool {

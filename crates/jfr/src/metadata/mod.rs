@@ -36,6 +36,12 @@ pub struct Type {
 }
 
 impl Type {
+    /// Whether its events have a duration.
+    #[inline]
+    pub fn is_timed(&self) -> bool {
+        self.fields.get(1).is_some_and(|field| field.name == "duration")
+    }
+
     /// Whether it is a type of event.
     pub fn is_event(&self) -> bool {
         self.super_type.as_deref() == Some(EVENT)
@@ -147,6 +153,7 @@ impl Metadata {
 
     /// Where it has the type with this id.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn index_of_id(&self, id: u64) -> Option<usize> {
         match self.index_by_small_id.get(id as usize) {
             Some(index) => index.map(|index| index as usize),

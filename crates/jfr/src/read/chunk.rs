@@ -52,10 +52,10 @@ impl Event<'_> {
 
     /// The same on its chunk's clock, which may be finer.
     #[inline]
+    #[doc(hidden)]
     pub fn end_ticks(&self) -> Result<i64> {
         let mut input = self.0.input;
-        let has_duration = self.declared.fields.get(1).is_some_and(|field| field.name == "duration");
-        let (start, duration) = (input.varint()?, if has_duration { input.varint()? } else { 0 });
+        let (start, duration) = (input.varint()?, if self.declared.is_timed() { input.varint()? } else { 0 });
         Ok(start.wrapping_add(duration) as i64)
     }
 
@@ -101,6 +101,7 @@ impl<'a> Chunk<'a> {
 
     /// The type id and the size of all that is in it, with id 0 for metadata and 1 for constants.
     #[inline]
+    #[doc(hidden)]
     pub fn sizes(&self) -> impl Iterator<Item = Result<(u64, usize)>> {
         self.records().map(|record| record.map(|(id, _, size)| (id, size)))
     }
@@ -158,7 +159,9 @@ impl<'a> Chunk<'a> {
             let (_start, _duration, delta, _mask) = (input.varint()?, input.varint()?, input.varint()?, input.byte()?);
             for _ in 0..input.count()? {
                 let index = self.metadata.index_of_id(input.varint()?).ok_or(Error::Damaged("a pool has no type"))?;
-                for _ in 0..input.count()? {
+                let count = input.count()?;
+                pools[index].reserve(count);
+                for _ in 0..count {
                     pools[index].insert(input.varint()?, input.0.as_ptr().addr() - self.bytes.as_ptr().addr());
                     self.skip_value(&self.metadata.types[index], &mut input, 0)?;
                 }

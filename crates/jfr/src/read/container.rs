@@ -31,16 +31,18 @@ pub fn unpack(packed: &[u8]) -> Result<Option<(File, Option<io::Error>)>> {
         },
         _ => return Ok(None),
     };
-    let (file, limit) = (tempfile::tempfile()?, ALWAYS_ALLOWED_BYTES.max(MAX_RATIO * packed.len() as u64));
+    let (file, limit) =
+        (tempfile::tempfile().map_err(Error::Temporary)?, ALWAYS_ALLOWED_BYTES.max(MAX_RATIO * packed.len() as u64));
     let (mut out, mut room) = (BufWriter::with_capacity(256 << 10, &file), limit + 1);
     let unpacked = format(packed, &mut |contents| {
         room -= io::copy(&mut contents.take(room), &mut out)?;
         if room == 0 { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
     });
-    out.flush()?;
+    out.flush().map_err(Error::Temporary)?;
     drop(out);
     match (room, file.metadata()?.len(), unpacked) {
         (0, ..) => Err(Error::TooLarge(limit)),
+        (.., Err(error)) if error.kind() == io::ErrorKind::StorageFull => Err(Error::Temporary(error)),
         (_, 0, Ok(())) => Err(Error::NotJfr),
         (_, 0, Err(error)) => Err(Error::Packing(error.to_string())),
         (.., unpacked) => Ok(Some((file, unpacked.err()))),

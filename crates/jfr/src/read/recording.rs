@@ -1,4 +1,5 @@
 use std::fs::File;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::mpsc::sync_channel;
 
@@ -55,7 +56,7 @@ impl Recording {
         for path in paths.iter().filter(|path| path.extension().is_some_and(|extension| extension == "jfr")) {
             recording.add_file(File::open(path)?)?;
         }
-        recording.unless_unreadable()
+        if recording.files.is_empty() { Err(Error::NoRecordings) } else { recording.unless_unreadable() }
     }
 
     /// As [`open`](Self::open), for a file or a pipe that is open already.
@@ -82,8 +83,8 @@ impl Recording {
 
     fn add_file(&mut self, mut file: File) -> Result<()> {
         if !file.metadata()?.is_file() {
-            let mut copy = tempfile::tempfile()?;
-            std::io::copy(&mut file, &mut copy)?;
+            let mut copy = tempfile::tempfile().map_err(Error::Temporary)?;
+            std::io::copy(&mut file, &mut copy).map_err(Error::Temporary)?;
             file = copy;
         }
         // SAFETY: the mapping is read-only, and recordings are not changed once written.
@@ -103,7 +104,12 @@ impl Recording {
         let (chunks, loss) = find_chunks(bytes.get());
         for (start, header) in chunks {
             // The JDK reads all chunks by the first one's clock, which is right unless they come from different runs.
-            let earlier = self.places.last().map(|place| place.clock);
+            // In one run of a JVM, each chunk starts just as the one before it ends.
+            let earlier = self
+                .places
+                .last()
+                .filter(|place| place.header.end_nanos() == header.start_nanos)
+                .map(|place| place.clock);
             let clock = earlier.filter(|clock| clock.agrees_with(&header)).unwrap_or(header);
             self.places.push(Place { file: self.files.len(), start, header, clock });
         }
@@ -129,6 +135,12 @@ impl Recording {
     /// The chunks' headers, of which there is at least one.
     pub fn headers(&self) -> impl Iterator<Item = &ChunkHeader> {
         self.places.iter().map(|place| &place.header)
+    }
+
+    /// From the earliest chunk's start to the latest one's end, in nanoseconds since the Unix epoch.
+    pub fn span(&self) -> Range<i64> {
+        let start = self.headers().map(|header| header.start_nanos).min().unwrap_or(0);
+        start..self.headers().map(ChunkHeader::end_nanos).fold(start, i64::max)
     }
 
     fn chunk(&self, place: &Place) -> Result<Chunk<'_>> {

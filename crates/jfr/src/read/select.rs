@@ -34,6 +34,7 @@ impl<'a> Slot<'a> {
 
     /// Its integer by its unit, if it holds a plain one. This is quicker than [`measured`](Self::measured).
     #[inline(always)]
+    #[doc(hidden)]
     pub fn plain_long(&self) -> Option<i64> {
         self.field
             .reading

@@ -106,6 +106,13 @@ impl<'a> Reference<'a> {
     pub fn top_frame(&self) -> Result<Option<Frame<'a>>> {
         self.value()?.as_object().map_or(Ok(None), |stack| stack.frames()?.next().transpose())
     }
+
+    /// That frame's method, which is much quicker to get than its names.
+    pub fn top_method(&self) -> Result<Option<Self>> {
+        let Value::Array(mut frames) = self.value()?.get("frames")? else { return Ok(None) };
+        let frame = frames.next().transpose()?.and_then(|frame| frame.as_object());
+        frame.map_or(Ok(None), |frame| Self::from_slot(frame.slot("method")?))
+    }
 }
 
 impl PartialEq for Reference<'_> {

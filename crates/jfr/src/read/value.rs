@@ -35,7 +35,7 @@ pub enum Value<'a> {
 
 impl<'a> Value<'a> {
     /// The nanoseconds of a span or a time that is missing.
-    pub const MISSING: i128 = i64::MIN as i128 * 1_000_000_000;
+    const MISSING: i128 = i64::MIN as i128 * 1_000_000_000;
     /// The nanoseconds of a span that never ends.
     pub const FOREVER: i128 = i64::MAX as i128 * 1_000_000_000 + 999_999_999;
 
@@ -67,6 +67,7 @@ impl<'a> Value<'a> {
     pub fn is_missing(&self) -> bool {
         match *self {
             Self::Null | Self::Int(i64::MIN) | Self::Span(Self::MISSING) | Self::Time(Self::MISSING) => true,
+            Self::Unsigned(int) => int == i64::MIN as u64,
             Self::Int(int) => int == i32::MIN.into(),
             Self::Float(float) => float.is_nan() || float == f64::NEG_INFINITY,
             _ => false,
@@ -76,7 +77,8 @@ impl<'a> Value<'a> {
     /// The integer, signed or not, unless it is missing.
     pub fn as_i128(&self) -> Option<i128> {
         match *self {
-            Self::Int(int) if !self.is_missing() => Some(int.into()),
+            _ if self.is_missing() => None,
+            Self::Int(int) => Some(int.into()),
             Self::Unsigned(int) => Some(int.into()),
             _ => None,
         }
@@ -176,6 +178,7 @@ pub struct Array<'a> {
 impl<'a> Array<'a> {
     /// The next item's bytes, and a way to decode it. Within a chunk and a field, equal bytes mean equal values.
     #[inline]
+    #[doc(hidden)]
     #[expect(clippy::type_complexity, reason = "a closure has no name")]
     pub fn next_encoded(&mut self) -> Option<Result<(&'a [u8], impl FnOnce() -> Result<Value<'a>> + use<'a>)>> {
         self.left = self.left.checked_sub(1)?;

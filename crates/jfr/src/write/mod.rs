@@ -24,6 +24,8 @@ const CHUNK_EVENT_BYTES: usize = 8 << 20;
 
 /// A value to write. It is checked against the field that it is written to.
 #[derive(Clone, Copy, Debug)]
+// With a whole word for the tag, a value is copied word by word as it was stored, and the processor does not stall.
+#[repr(u64)]
 pub enum Datum<'a> {
     /// No value, for a string or a pooled field.
     Null,
@@ -42,6 +44,7 @@ pub enum Datum<'a> {
 }
 
 impl From<Option<Constant>> for Datum<'_> {
+    #[inline]
     fn from(constant: Option<Constant>) -> Self {
         constant.map_or(Self::Null, Self::Ref)
     }
@@ -61,6 +64,7 @@ pub struct Writer<W> {
     /// The earliest and latest time in the open chunk.
     span: Option<(i64, i64)>,
     previous_chunk_start: Option<i64>,
+    earliest_start: i64,
 }
 
 impl<W: Write> Writer<W> {
@@ -74,6 +78,7 @@ impl<W: Write> Writer<W> {
             events: Vec::new(),
             span: None,
             previous_chunk_start: None,
+            earliest_start: i64::MIN,
         };
         writer.define_frame_kinds();
         writer
@@ -85,6 +90,7 @@ impl<W: Write> Writer<W> {
     }
 
     /// Declares an event type just as another recording does. The types that it uses must be the standard ones.
+    #[doc(hidden)]
     pub fn declare_like(&mut self, declared: &Type, source: &Metadata) -> Result<EventType> {
         spec::copy_into(&mut self.metadata, declared, source).map(EventType)
     }
@@ -112,8 +118,14 @@ impl<W: Write> Writer<W> {
     }
 
     /// Stretches the open chunk over a time at which nothing happened.
+    #[inline]
     pub fn cover(&mut self, time: i64) {
         self.span = Some(self.span.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+    }
+
+    /// Has the recording claim to cover no time before this, though a few of its events may be older.
+    pub fn begin_at(&mut self, time: i64) {
+        self.earliest_start = time;
     }
 
     /// Ends the recording, and gives back the output.
@@ -127,6 +139,7 @@ impl<W: Write> Writer<W> {
 
     fn close_chunk(&mut self) -> Result<()> {
         let (first, last) = self.span.take().unwrap_or_default();
+        let first = first.max(self.earliest_start);
         // Readers take chunks with equal starts for copies of each other.
         let start = self.previous_chunk_start.map_or(first, |previous| first.max(previous + 1));
         self.previous_chunk_start = Some(start);
@@ -176,6 +189,7 @@ struct Encoder<'a, K> {
 }
 
 impl<K: FnMut(Constant) -> u64> Encoder<'_, K> {
+    #[inline]
     fn fields(&mut self, owner: &str, fields: &[Field], values: &[Datum]) -> Result<()> {
         if fields.len() != values.len() {
             return Err(Error::Mismatch(format!("{owner}: {} values for {} fields", values.len(), fields.len())));

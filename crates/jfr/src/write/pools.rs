@@ -28,7 +28,7 @@ impl Constant {
 /// An encoded value, and the constants that it refers to.
 pub(super) struct Encoded {
     pub bytes: Rc<[u8]>,
-    pub uses: Vec<Constant>,
+    pub uses: Box<[Constant]>,
 }
 
 #[derive(Default)]

@@ -37,6 +37,14 @@ pub enum FrameKind {
 
 const FRAME_KIND_NAMES: [&str; 4] = ["Interpreted", "JIT compiled", "Inlined", "Native"];
 
+impl FrameKind {
+    /// That of a frame which has been read, if it is one of these.
+    pub fn of(frame: &crate::Frame) -> Option<Self> {
+        let all = [Self::Interpreted, Self::JitCompiled, Self::Inlined, Self::Native];
+        all.into_iter().find(|&kind| frame.kind.as_deref() == Some(FRAME_KIND_NAMES[kind as usize]))
+    }
+}
+
 /// A class to write.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Class<'a> {
@@ -180,7 +188,9 @@ impl<W: Write> Writer<W> {
         };
         let mut encoder = Encoder { metadata: &self.metadata, out: &mut bytes, key_of };
         encoder.fields(type_name, &self.metadata.types[type_index].fields, values)?;
-        Ok((type_index, Encoded { bytes: bytes.into(), uses }))
+        uses.sort_unstable();
+        uses.dedup();
+        Ok((type_index, Encoded { bytes: bytes.into(), uses: uses[..].into() }))
     }
 
     fn intern(&mut self, type_name: &str, values: &[Datum]) -> Result<Constant> {

@@ -73,8 +73,7 @@ impl Binaries {
         if start < self.next_scan {
             return;
         }
-        let mapped = pids.filter_map(|pid| procfs::mapped_files(pid).ok()).flatten();
-        let paths: HashSet<_> = mapped.filter_map(|(path, is_code)| is_code.then_some(path)).collect();
+        let paths: HashSet<_> = pids.flat_map(procfs::code_files).collect();
         paths.iter().for_each(|path| self.hold_path(path));
         self.next_scan = start + MIN_SCAN_PAUSE.max(start.elapsed() * SCAN_SHARE);
     }

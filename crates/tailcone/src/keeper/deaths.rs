@@ -100,6 +100,11 @@ impl Deaths {
         }
     }
 
+    /// Whether a process that is not of the run was ended by the OOM killer. No other death is then put down to that kill.
+    pub fn claim_oom_kill(&mut self, wait_status: i32) -> bool {
+        is_oom_kill(&mut self.oom, wait_status)
+    }
+
     /// The kills in the cgroup that were not of the main program.
     pub fn other_oom_kills(&self) -> Option<u64> {
         self.oom.as_ref().map(OomWatch::explained)

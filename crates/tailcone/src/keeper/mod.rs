@@ -17,7 +17,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use foldhash::HashMap;
 use tailcone_box::read::spool::{Death, Spool, SpoolWriter};
-use tailcone_box::read::{BoxFile, Manifest};
+use tailcone_box::read::{BoxFile, Error as ReadError, Manifest};
 use tailcone_box::record::Ending;
 use tailcone_core::clock;
 use tailcone_core::keeper_link::Message;
@@ -69,7 +69,9 @@ pub struct Keeper {
     triggers: Triggers,
     link: Option<Link>,
     spool: SpoolWriter,
-    boxes: HashMap<PathBuf, Option<Watched>>,
+    boxes: HashMap<PathBuf, Watched>,
+    /// Why the other boxes could not be opened. Each observation tries them again.
+    unreadable: HashMap<PathBuf, String>,
     binaries: Binaries,
     deaths: Deaths,
     /// What is not in the spool yet.
@@ -97,6 +99,7 @@ impl Keeper {
             casualties: Vec::new(),
             link,
             boxes: HashMap::default(),
+            unreadable: HashMap::default(),
             binaries: Binaries::new(),
             deaths,
             new_deaths: Vec::new(),
@@ -130,6 +133,19 @@ impl Keeper {
         self.deaths.reaped(None, pid, wait_status);
     }
 
+    /// The same for a decoder of the keeper's own.
+    pub fn decoder_ended(&mut self, wait_status: i32) {
+        if libc::WIFSIGNALED(wait_status) {
+            let how = if self.deaths.claim_oom_kill(wait_status) { " for lack of memory" } else { "" };
+            self.notice(0, format!("a crash report or a dump is missing, because its decoder was killed{how}"));
+        }
+    }
+
+    /// The main program.
+    pub fn main(&self) -> ProcessKey {
+        ProcessKey { pid: self.manifest.pid, started: self.manifest.started }
+    }
+
     /// Meets new processes, and gets hold of their binaries before they can be deleted.
     pub fn greet(&mut self) {
         while let Some(received) = self.link.as_ref().and_then(Link::receive) {
@@ -149,22 +165,25 @@ impl Keeper {
             }
         }
         for path in BoxFile::list(self.folder.path()).unwrap_or_default() {
-            if !self.boxes.contains_key(&path) {
-                let opened = BoxFile::open(&path).and_then(|file| Ok(Watched::new(file.header()?, file)));
-                let mut watched = opened
-                    .inspect_err(|error| {
-                        self.notice(0, format!("a process is missing, because its box could not be read: {error}"))
-                    })
-                    .ok();
-                if let Some(watched) = &mut watched {
-                    // A program starts with the settings in its environment, which `set` cannot reach.
-                    if self.link.is_some() && !self.folder.changes().is_empty() {
-                        _ = self.folder.take_turn().and_then(|_turn| watched.post(&self.folder.changes()));
-                    }
-                    watched.read_facts(&mut self.binaries);
+            if !self.boxes.contains_key(&path) && !self.unreadable.contains_key(&path) {
+                self.watch(path);
+            }
+        }
+    }
+
+    fn watch(&mut self, path: PathBuf) {
+        match BoxFile::open(&path).and_then(|file| Ok(Watched::new(file.header()?, file))) {
+            Ok(mut watched) => {
+                // A program starts with the settings in its environment, which `set` cannot reach.
+                if self.link.is_some() && !self.folder.changes().is_empty() {
+                    _ = self.folder.take_turn().and_then(|_turn| watched.post(&self.folder.changes()));
                 }
+                watched.read_facts(&mut self.binaries);
                 self.boxes.insert(path, watched);
             }
+            // One that has just been deleted is in the spool, or was not wanted.
+            Err(ReadError::Io(error)) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => _ = self.unreadable.insert(path, error.to_string()),
         }
     }
 
@@ -176,11 +195,12 @@ impl Keeper {
                 format!("older events and processes are missing: something deleted {}", self.manifest.spool.display()),
             );
         }
+        self.unreadable.clear();
         self.greet();
-        for watched in self.boxes.values_mut().flatten() {
+        for watched in self.boxes.values_mut() {
             watched.observe(&mut self.binaries, &mut self.deaths);
         }
-        let running = self.boxes.values().flatten().filter(|watched| watched.dead_since.is_none());
+        let running = self.boxes.values().filter(|watched| watched.is_running());
         let running: foldhash::HashSet<_> = running.map(Watched::process).collect();
         self.binaries.scan_maps(running.iter().map(|process| process.pid));
         let deaths = self.deaths.settle(&running);
@@ -202,13 +222,12 @@ impl Keeper {
     /// Observes, and then saves all that is due.
     pub fn poll(&mut self) {
         self.observe();
-        let mut running: Vec<_> =
-            self.boxes.values_mut().flatten().filter(|watched| watched.dead_since.is_none()).collect();
+        let mut running: Vec<_> = self.boxes.values_mut().filter(|watched| watched.is_running()).collect();
         running.sort_unstable_by_key(|watched| watched.resident.looked());
         running
             .into_iter()
             .take(RESIDENT_SAMPLES_A_POLL)
-            .for_each(|watched| watched.resident.sample(&watched.header, &watched.file));
+            .for_each(|watched| watched.resident.sample(watched.process(), &watched.file));
         let running = running_in(&self.boxes);
         self.gauges.read(&running);
         self.fired.extend(self.triggers.check(&running));
@@ -224,8 +243,7 @@ impl Keeper {
             self.manifest.oom_kills = kills;
             _ = self.folder.write_manifest(&self.manifest);
         }
-        let most_filled =
-            self.boxes.values().flatten().map(|watched| watched.header.sealed.wrapping_sub(watched.saved)).max();
+        let most_filled = self.boxes.values().map(|watched| watched.header.sealed.wrapping_sub(watched.saved)).max();
         self.pause = if most_filled >= Some(BUSY_SEGMENTS) { self.pause / 4 } else { self.pause + self.pause / 8 };
         self.pause = self.pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         if let Err(error) = self.save()
@@ -244,7 +262,7 @@ impl Keeper {
     fn save(&mut self) -> io::Result<()> {
         self.gauges.save(&mut self.spool)?;
         self.spool.make_room(0)?;
-        for watched in self.boxes.values_mut().flatten().filter(|watched| watched.saved != watched.header.sealed) {
+        for watched in self.boxes.values_mut().filter(|watched| watched.saved != watched.header.sealed) {
             let mut spooled = Ok(());
             // A box that cannot be read must not hold up the others.
             _ = watched.file.save_sealed(|segment| {
@@ -254,7 +272,7 @@ impl Keeper {
             spooled?;
             watched.saved = watched.header.sealed;
         }
-        let dead = || self.boxes.values().flatten().filter_map(|watched| watched.dead_since);
+        let dead = || self.boxes.values().filter_map(|watched| watched.dead_since);
         if dead().count() > MAX_DEAD_BOXES || dead().any(|since| since.elapsed() > DEAD_BOX_TIME) {
             self.retire_dead(true)?;
             while let Some(&death) = self.new_deaths.last() {
@@ -271,12 +289,10 @@ impl Keeper {
 
     /// Deletes the dead boxes, each after it has been copied to the spool if `keep` is set.
     fn retire_dead(&mut self, keep: bool) -> io::Result<()> {
-        let dead = self
-            .boxes
-            .iter()
-            .filter(|(_, watched)| watched.as_ref().is_some_and(|watched| watched.dead_since.is_some()));
+        let dead = self.boxes.iter().filter(|(_, watched)| !watched.is_running());
         for path in dead.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
-            if let Some(watched) = self.boxes[&path].as_ref().filter(|_| keep) {
+            if keep {
+                let watched = &self.boxes[&path];
                 match watched.file.image() {
                     Ok(image) => self.spool.image(&image)?,
                     Err(error) => self.notice(watched.header.pid, watched.unreadable(&error)),
@@ -291,9 +307,7 @@ impl Keeper {
 
     /// For one who only looks on: lets go of the dead boxes that the run's keeper has deleted.
     pub fn forget_dead(&mut self) {
-        self.boxes.retain(|path, watched| {
-            watched.as_ref().is_some_and(|watched| watched.dead_since.is_none()) || path.exists()
-        });
+        self.boxes.retain(|path, watched| watched.is_running() || path.exists());
         self.new_deaths.clear();
         self.casualties.clear();
     }
@@ -309,12 +323,12 @@ impl Keeper {
 
     /// Whether any process has been seen that has no recording yet.
     pub fn has_news(&self) -> bool {
-        self.has_retired_boxes || !self.boxes.is_empty()
+        self.has_retired_boxes || !self.boxes.is_empty() || !self.unreadable.is_empty()
     }
 
     /// Whether the main program has a box, and that says nothing of its end.
     pub fn has_main_vanished(&self) -> bool {
-        let boxes = || self.boxes.values().flatten().filter(|watched| watched.header.pid == self.manifest.pid);
+        let boxes = || self.boxes.values().filter(|watched| watched.header.pid == self.manifest.pid);
         boxes()
             .max_by_key(|watched| watched.header.birth.monotonic)
             .is_some_and(|last| last.header.ending == Ending::Unannounced)
@@ -328,7 +342,7 @@ impl Keeper {
 
     /// Whether any process of the run lives.
     pub fn has_survivors(&self) -> bool {
-        self.boxes.values().flatten().any(|watched| watched.dead_since.is_none()) || self.folder.is_leased()
+        self.boxes.values().any(|watched| watched.is_running()) || self.folder.is_leased()
     }
 
     /// How the main program ended, if that is known and not in the spool.
@@ -351,17 +365,23 @@ impl Keeper {
             manifest.properties.push((EVENTS_KEPT.into(), format!("the last {}", Span(age.as_nanos() as i64))));
         }
         let (mut boxes, mut notices) = (Vec::new(), self.new_notices.clone());
-        for watched in self.boxes.values().flatten().filter(|watched| only.is_none_or(|only| only == watched.process()))
-        {
+        for watched in self.boxes.values().filter(|watched| only.is_none_or(|only| only == watched.process())) {
             match watched.file.image() {
-                Ok(image) => boxes.push(OpenBox { image, is_alive: watched.dead_since.is_none() }),
+                Ok(image) => boxes.push(OpenBox { image, is_alive: watched.is_running() }),
                 Err(error) => notices.push((watched.header.pid, watched.unreadable(&error))),
             }
         }
+        let missing = self
+            .unreadable
+            .values()
+            .map(|error| format!("a process is missing, because its box could not be read: {error}"));
+        notices.extend(missing.take(MAX_NOTICES).map(|text| (0, text)));
         if let count @ 1.. = self.folder.unrecorded() {
             notices.push((0, format!("{count} of the processes ran unrecorded, most likely for lack of a free descriptor or of room for a box")));
         }
-        if let unsaid @ 1.. = self.notice_count.saturating_sub(MAX_NOTICES) {
+        if let unsaid @ 1.. =
+            self.notice_count.saturating_sub(MAX_NOTICES) + self.unreadable.len().saturating_sub(MAX_NOTICES)
+        {
             notices.push((0, format!("{unsaid} more notes like these were left out")));
         }
         Ok(Evidence {
@@ -382,8 +402,8 @@ impl Keeper {
     }
 }
 
-fn running_in(boxes: &HashMap<PathBuf, Option<Watched>>) -> Vec<&Watched> {
-    let mut running: Vec<_> = boxes.values().flatten().filter(|watched| watched.dead_since.is_none()).collect();
+fn running_in(boxes: &HashMap<PathBuf, Watched>) -> Vec<&Watched> {
+    let mut running: Vec<_> = boxes.values().filter(|watched| watched.is_running()).collect();
     running.sort_unstable_by_key(|watched| watched.header.birth.monotonic);
     running
 }

@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use tailcone_box::layout::header;
-use tailcone_box::read::{BoxFile, Header};
+use tailcone_box::read::BoxFile;
 use tailcone_core::{clock, describe};
+use tailcone_decode::ProcessKey;
 
 use crate::procfs::Stat;
 
@@ -28,11 +29,9 @@ impl Resident {
         self.looked
     }
 
-    pub fn sample(&mut self, process: &Header, file: &BoxFile) {
+    pub fn sample(&mut self, process: ProcessKey, file: &BoxFile) {
         self.looked = Some(Instant::now());
-        let is_visible = *self
-            .is_visible
-            .get_or_insert_with(|| Stat::of(process.pid).is_some_and(|stat| stat.started() == process.started));
+        let is_visible = *self.is_visible.get_or_insert_with(|| Stat::of_process(process).is_some());
         let statm = is_visible.then(|| std::fs::read(format!("/proc/{}/statm", process.pid)).ok()).flatten();
         // A process that is ending has no memory any more.
         let Some(bytes) = statm.and_then(|statm| describe::resident_bytes(&statm)).filter(|&bytes| bytes > 0) else {

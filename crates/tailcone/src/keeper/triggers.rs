@@ -10,7 +10,8 @@ use tailcone_decode::ProcessKey;
 use tailcone_view::{Bytes, Precise};
 
 use super::Watched;
-use crate::cgroup::{Cgroup, number};
+use crate::cgroup::Cgroup;
+use crate::procfs::number;
 
 /// Memory must fall this many points below its trigger before that can fire again.
 const MEMORY_SLACK_PERCENT: u64 = 5;
@@ -61,8 +62,10 @@ impl Triggers {
             (0..watched.header.alarms.len()).for_each(|index| _ = self.check_alarms(watched, index));
             self.check_marks(watched);
         }
-        let shares = running.iter().filter_map(|watched| watched.dump_settings.memory_percent);
-        shares.min().map(|percent| self.check_memory(percent));
+        let shares = running
+            .iter()
+            .filter_map(|watched| watched.dump_settings.memory_percent.zip(Some(watched.dump_settings.interval)));
+        shares.min().map(|(percent, interval)| self.check_memory(percent, interval));
         ready
     }
 
@@ -83,7 +86,7 @@ impl Triggers {
         is_allowed
     }
 
-    fn check_memory(&mut self, (percent, interval): (u64, Duration)) -> Option<()> {
+    fn check_memory(&mut self, percent: u64, interval: Duration) -> Option<()> {
         let (used, limit, whose) = memory()?;
         let share = used.saturating_mul(100) / limit.max(1);
         self.is_memory_high &= share + MEMORY_SLACK_PERCENT >= percent;
@@ -151,8 +154,7 @@ impl Triggers {
 #[derive(Default)]
 pub struct DumpSettings {
     interval: Duration,
-    /// With the interval.
-    memory_percent: Option<(u64, Duration)>,
+    memory_percent: Option<u64>,
     mark_nanos: Option<u64>,
 }
 
@@ -162,7 +164,7 @@ impl DumpSettings {
         let interval = number(event::RECORDER, "dumpInterval").map_or(Duration::MAX, Duration::from_nanos);
         Self {
             interval,
-            memory_percent: number(event::RECORDER, "dumpAtMemory").map(|percent| (percent, interval)),
+            memory_percent: number(event::RECORDER, "dumpAtMemory"),
             mark_nanos: number(event::OPEN_MARK, "dumpAfter"),
         }
     }

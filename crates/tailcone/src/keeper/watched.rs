@@ -47,6 +47,11 @@ impl Watched {
         ProcessKey { pid: self.header.pid, started: self.header.started }
     }
 
+    /// As of the last observation.
+    pub(super) fn is_running(&self) -> bool {
+        self.dead_since.is_none()
+    }
+
     /// Adds changes to those in the mailbox, during a turn.
     pub fn post(&self, changes: &str) -> std::io::Result<()> {
         self.file.write_mailbox(&Settings(&self.file.mailbox()?).changed(changes).collect::<String>())
@@ -58,9 +63,10 @@ impl Watched {
 
     pub(super) fn read_facts(&mut self, binaries: &mut Binaries) {
         let now = (self.header.facts, self.header.news);
-        if std::mem::replace(&mut self.read_at, now) != now {
+        if self.read_at != now {
             // The mailbox is read first: a change leaves it only once it is among the facts.
             let (Ok(waiting), Ok(facts)) = (self.file.mailbox(), self.file.facts()) else { return };
+            self.read_at = now;
             facts.modules().for_each(|module| binaries.hold_module(&module));
             self.program = facts.program().unwrap_or_default();
             self.settings = Settings(self.program.current_settings()).changed(&waiting).collect();
@@ -69,7 +75,7 @@ impl Watched {
     }
 
     pub(super) fn observe(&mut self, binaries: &mut Binaries, deaths: &mut Deaths) {
-        if self.dead_since.is_some() {
+        if !self.is_running() {
             return;
         }
         // Liveness is asked first, so that the header of a dead box is its last.

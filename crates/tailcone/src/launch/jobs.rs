@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use rustix::process::{Pid, WaitOptions, waitpid};
 
 use crate::error::Result;
-use crate::say;
+use crate::{say, system};
 
 /// Runs `work` in a forked child, which says why if it fails.
 pub fn fork(work: impl FnOnce() -> Result<()>) -> io::Result<Pid> {
@@ -27,10 +27,19 @@ pub fn fork(work: impl FnOnce() -> Result<()>) -> io::Result<Pid> {
 /// Like [`fork`], in a process that the OOM killer takes before the program or the keeper.
 pub fn decoder(work: impl FnOnce() -> Result<()>) -> Option<Pid> {
     let started = fork(|| {
-        _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+        system::volunteer_for_oom_kill();
         work()
     });
     started.inspect_err(|error| say!("cannot start a decoder: {error}")).ok()
+}
+
+/// Starts one for all the items, if there are any. One that fails does not hold up the rest.
+pub fn decode_each<T>(items: &[T], work: impl Fn(&T) -> Result<()>) -> Option<Pid> {
+    items.first()?;
+    decoder(|| {
+        items.iter().filter_map(|item| work(item).err()).for_each(|error| say!("{error}"));
+        Ok(())
+    })
 }
 
 /// Waits for a job, and says whether it did its work.

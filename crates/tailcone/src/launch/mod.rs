@@ -1,10 +1,11 @@
 //! `tailcone run`: starting a program under the recorder, standing in for it, and being its keeper.
 
+mod descriptors;
 mod jobs;
 mod library;
 mod program;
 mod sdk;
-pub(crate) mod signals;
+mod signals;
 mod supervisor;
 mod witness;
 
@@ -14,12 +15,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use library::Libraries;
-use rustix::process::{Resource, Rlimit, getpid, getrlimit, set_child_subreaper, setrlimit};
+use rustix::process::{Resource, getpid, set_child_subreaper};
 pub use sdk::Sdk;
 use tailcone_box::read::Manifest;
 use tailcone_core::clock;
 use tailcone_core::process::{KEEPERLESS_VARIABLE, RUN_VARIABLE, SETTINGS_VARIABLE};
-use tailcone_core::settings::{Settings, event};
+use tailcone_core::settings::Settings;
 pub use witness::{WITNESS_NAME, witness_main};
 
 use crate::error::{Context, Error, Result};
@@ -27,7 +28,7 @@ use crate::folder::RunFolder;
 pub use crate::keeper::DEFAULT_SPOOL_BYTES;
 use crate::keeper::{Keeper, Link};
 use crate::procfs::Stat;
-use crate::{helper, output, say, settings};
+use crate::{helper, output, say, settings, system};
 use program::Program;
 use signals::Signals;
 use supervisor::Supervisor;
@@ -70,9 +71,12 @@ impl Launch {
     /// It takes over the process: its signals, its children and its standard input and output. There must be no other
     /// thread.
     pub fn run(self) -> Result<i32> {
-        signals::occupy_standard_descriptors();
+        descriptors::occupy_standard();
         let given = [settings::for_triggers(&self.triggers)?, self.settings.clone()].concat();
         let settings = settings::resolve(self.preset.as_deref(), &[], &given)?;
+        if self.exec && settings::has_trigger(&settings) {
+            say!("nothing will be dumped when a trigger fires, because --exec leaves no keeper");
+        }
         let program = Program::find(&self.command)?;
         let output = std::path::absolute(&self.output)
             .map_err(|source| Error::Output { folder: self.output.clone(), source })?;
@@ -84,7 +88,7 @@ impl Launch {
         }
 
         let signals = Signals::take_over().to("take over signals")?;
-        clock::avoid_cycle_counter(!Settings(&settings).flag(event::RECORDER, "clock"));
+        clock::choose(Settings(&settings));
         let mut command = program.command(&signals);
         let prepared =
             self.prepare(&program, &output).inspect_err(|error| say!("{error}; {} runs unrecorded", program.name));
@@ -118,10 +122,7 @@ impl Launch {
         let folder = Arc::into_inner(folder).expect("the command has been dropped");
 
         // The keeper has a descriptor for each box and each binary.
-        _ = setrlimit(
-            Resource::Nofile,
-            Rlimit { current: getrlimit(Resource::Nofile).maximum, ..getrlimit(Resource::Nofile) },
-        );
+        system::raise_limit(Resource::Nofile);
         let manifest = folder.read_manifest().inspect_err(|error| say!("cannot follow {}: {error}", program.name));
         let keeper = manifest.ok().map(|manifest| Keeper::new(folder, manifest, self.spool_bytes, Some(link)));
         Supervisor::new(pid, signals, keeper, self.quiet).run()

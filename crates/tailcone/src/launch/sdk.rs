@@ -24,6 +24,7 @@ impl Libraries {
         for (name, contents, mode) in [
             ("include/tailcone.h", self.header.as_bytes(), 0o644),
             ("lib/libtailcone.so", self.recorder, 0o644),
+            ("lib/libtailcone_cxx.so", self.cxx_operators, 0o644),
             ("bin/tailcone", &command, 0o755),
         ] {
             let path = prefix.join(name);

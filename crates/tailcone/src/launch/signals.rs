@@ -1,13 +1,11 @@
-//! The launcher's signals, all blocked and read from a descriptor, and its standard descriptors.
+//! The launcher's signals, all blocked and read from a descriptor.
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, IntoRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr::null_mut;
 
 use libc::{SIG_DFL, c_int, signalfd_siginfo, sigset_t};
-use rustix::fs::{Mode, OFlags};
-use rustix::io::{FdFlags, fcntl_getfd};
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 
 /// How signals stood when the launcher was started, which is how the program must find them.
@@ -98,18 +96,6 @@ pub fn forward(info: &signalfd_siginfo, pid: libc::pid_t) {
     }
 }
 
-/// Runs `spawn` with every signal blocked, so that the thread which it starts never takes one of the program's.
-pub fn all_blocked<T>(spawn: impl FnOnce() -> T) -> T {
-    let mut mask = set_of(None);
-    // SAFETY: plain calls on valid sets.
-    unsafe {
-        libc::pthread_sigmask(libc::SIG_BLOCK, &set_of(None), &mut mask);
-        let spawned = spawn();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &mask, null_mut());
-        spawned
-    }
-}
-
 /// Lets these signals act on this process again.
 pub fn unblock(signals: &[c_int]) {
     // SAFETY: a plain call on a valid set.
@@ -132,33 +118,4 @@ pub fn die_of(signal: c_int) -> i32 {
     _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
     suffer(signal);
     128 + signal
-}
-
-fn null_device() -> Option<OwnedFd> {
-    rustix::fs::open("/dev/null", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty()).ok()
-}
-
-/// Keeps the launcher's own files off descriptors 0 to 2 if those are closed. The program still finds them closed.
-pub fn occupy_standard_descriptors() {
-    while let Some(null) = null_device().filter(|null| null.as_raw_fd() <= 2) {
-        _ = null.into_raw_fd();
-    }
-}
-
-/// Lets go of every inherited descriptor but perhaps standard error, so that a pipe ends when the program closes it.
-pub fn release_inherited_descriptors(keep_stderr: bool) {
-    let Some(null) = null_device() else { return };
-    let names = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-    for number in names
-        .filter_map(|entry| entry.file_name().to_str()?.parse::<c_int>().ok())
-        .filter(|&number| number != 2 || !keep_stderr)
-    {
-        // SAFETY: the launcher opens all its own files close-on-exec, so nothing in it owns one that is not. The number
-        // stays taken, by the null device.
-        unsafe {
-            if fcntl_getfd(BorrowedFd::borrow_raw(number)).is_ok_and(|flags| !flags.contains(FdFlags::CLOEXEC)) {
-                libc::dup3(null.as_raw_fd(), number, libc::O_CLOEXEC);
-            }
-        }
-    }
 }

@@ -40,7 +40,7 @@ pub struct Supervisor {
 
 impl Supervisor {
     pub fn new(program: Pid, signals: Signals, keeper: Option<Keeper>, quiet: bool) -> Self {
-        signals::release_inherited_descriptors(true);
+        super::descriptors::release_inherited(true);
         let job = keeper.as_ref().and_then(recover_earlier_runs);
         let next_poll = Instant::now() + keeper.as_ref().map_or(Duration::ZERO, Keeper::pause);
         Self { program, signals, witness: Witness::spawn(program).ok(), keeper, job, next_poll, quiet }
@@ -144,10 +144,12 @@ impl Supervisor {
                 }
                 continue;
             }
-            self.job.take_if(|job| *job == pid);
+            let was_job = self.job.take_if(|job| *job == pid).is_some();
             self.witness.take_if(|witness| witness.pid == pid);
-            if let Some(keeper) = &mut self.keeper {
-                keeper.reaped(pid.as_raw_nonzero().get() as u32, status.as_raw());
+            match &mut self.keeper {
+                Some(keeper) if was_job => keeper.decoder_ended(status.as_raw()),
+                Some(keeper) => keeper.reaped(pid.as_raw_nonzero().get() as u32, status.as_raw()),
+                None => {}
             }
             if pid == self.program {
                 return Some(status);
@@ -198,7 +200,7 @@ impl Supervisor {
     fn linger(mut self, stem: &str) -> Result<()> {
         _ = rustix::process::setsid();
         _ = std::env::set_current_dir("/");
-        signals::release_inherited_descriptors(false);
+        super::descriptors::release_inherited(false);
         let mut last_seen = Instant::now();
         while last_seen.elapsed() < LEASE_GRACE {
             self.keep();
@@ -235,9 +237,7 @@ fn write_recording(keeper: &Keeper, stem: &str, is_last: bool, quiet: bool) -> R
         if !quiet {
             _ = std::io::stderr().write_all(Summary(&overview).to_string().as_bytes());
         }
-        (may_need_report && !overview.has_exited())
-            .then(|| output::write_crash_report(&overview, folder, stem))
-            .transpose()
+        (may_need_report && !overview.has_exited()).then(|| output::report_beside(&overview, &recording)).transpose()
     });
     match described {
         Ok(report) => report.iter().for_each(|report| say!("crash report: {}", shown(report))),
@@ -249,14 +249,12 @@ fn write_recording(keeper: &Keeper, stem: &str, is_last: bool, quiet: bool) -> R
 
 fn report_casualties(keeper: &mut Keeper) -> Option<Pid> {
     let casualties = std::mem::take(&mut keeper.casualties);
-    casualties.first()?;
-    jobs::decoder(|| casualties.iter().try_for_each(|casualty| output::report_casualty(keeper, casualty).map(drop)))
+    jobs::decode_each(&casualties, |casualty| output::report_casualty(keeper, casualty).map(drop))
 }
 
 fn dump_triggered(keeper: &mut Keeper) -> Option<Pid> {
     let fired = std::mem::take(&mut keeper.fired);
-    fired.first()?;
-    jobs::decoder(|| fired.iter().try_for_each(|trigger| live::dump_triggered(keeper, trigger)))
+    jobs::decode_each(&fired, |trigger| live::dump_triggered(keeper, trigger))
 }
 
 fn recover_earlier_runs(keeper: &Keeper) -> Option<Pid> {

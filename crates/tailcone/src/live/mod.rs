@@ -8,9 +8,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 pub use find::{Listed, list};
+use tailcone_box::layout::header::MAILBOX_BYTES;
 use tailcone_box::read::Manifest;
 use tailcone_core::clock;
-use tailcone_core::settings::{Settings, event};
+use tailcone_core::settings::Settings;
 use tailcone_decode::{Evidence, ProcessKey};
 use tailcone_jfr::Recording;
 
@@ -59,7 +60,7 @@ impl Live {
         let own = running.iter().find(|watched| watched.header.pid == pid);
         let own =
             own.ok_or_else(|| Error::Process { pid, problem: "has recorded nothing yet, or had no room to".into() })?;
-        clock::avoid_cycle_counter(!Settings(&own.settings).flag(event::RECORDER, "clock"));
+        clock::choose(Settings(&own.settings));
         Ok(Self { process: own.process(), keeper })
     }
 
@@ -133,7 +134,15 @@ impl Live {
         let action = format!("change the settings of process {}", self.pid());
         if self.scope().is_none() {
             let folder = &self.keeper.folder;
-            folder.write_changes(&Settings(&folder.changes()).changed(&changes).collect::<String>()).to(&action)?;
+            let all: String = Settings(&folder.changes()).changed(&changes).collect();
+            // Each program that starts from now on is given them all at once.
+            if all.len() > MAILBOX_BYTES {
+                return Err(format!(
+                    "a run's changes take at most {MAILBOX_BYTES} bytes in all; give the others at its start"
+                ))
+                .to(&action);
+            }
+            folder.write_changes(&all).to(&action)?;
         }
         boxes.iter().try_for_each(|watched| watched.post(&changes)).to(&action)?;
         let count = |boxes: &mut dyn Iterator<Item = &&Watched>| {
@@ -163,8 +172,7 @@ fn held_binaries(pid: u32, manifest: &Manifest) -> Vec<std::path::PathBuf> {
     let folder = Path::new("/proc").join(manifest.launcher.to_string()).join("fd");
     let held = procfs::ids_in(&folder).map(|number| folder.join(number.to_string())).filter(|path| path.is_file());
     // A library that was opened by a relative path may have been given the wrong folder.
-    let mapped = procfs::mapped_files(pid).into_iter().flatten().filter_map(|(path, is_code)| is_code.then_some(path));
-    held.chain([format!("/proc/{pid}/exe").into()]).chain(mapped).collect()
+    held.chain([format!("/proc/{pid}/exe").into()]).chain(procfs::code_files(pid)).collect()
 }
 
 /// Writes the dump that a trigger calls for.

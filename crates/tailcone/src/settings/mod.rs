@@ -11,7 +11,7 @@ pub use tailcone_core::settings::parse_bytes;
 use tailcone_core::settings::{
     EVENT_DEFAULTS, MAX_LIST_BYTES, Setting, ValueKind, applies_to, defaults, event, is_fixed,
 };
-use tailcone_decode::near_miss;
+use tailcone_decode::{near_miss, nearest};
 
 use crate::error::{Error, Result};
 
@@ -36,12 +36,6 @@ pub(crate) fn variable(name: &str) -> Option<OsString> {
 
 fn built_in_events() -> impl Iterator<Item = &'static str> {
     defaults().map(|known| known.event)
-}
-
-fn nearest<'a>(wrong: &str, names: impl Iterator<Item = &'a str>) -> &'a str {
-    names
-        .min_by_key(|name| strsim::damerau_levenshtein(&wrong.to_lowercase(), &name.to_lowercase()))
-        .unwrap_or_default()
 }
 
 /// A program's own events are not known in advance, so any name may be one, unless it is in a namespace of ours or

@@ -18,31 +18,38 @@ type Key = (usize, Vec<(u8, u8)>);
 /// The types that any thread has defined.
 static DEFINED: Mutex<BTreeMap<Key, &'static EventType>> = Mutex::new(BTreeMap::new());
 
-/// One thread's knowledge of the sites, by the address of their metadata. `None` is a site that is off.
+/// One thread's knowledge of the sites, by the address of their metadata.
 #[derive(Default)]
-pub struct Sites(HashMap<usize, Option<Site>>);
+pub struct Sites(HashMap<usize, Site>);
 
 pub struct Site {
     metadata: &'static Metadata<'static>,
     name: String,
+    /// Whether it is on, and the address of the list of settings that said so.
+    verdict: (bool, usize),
     types: Vec<(Box<Shape>, &'static EventType)>,
 }
 
 impl Sites {
     #[inline]
     pub fn enabled(&mut self, metadata: &'static Metadata<'static>) -> Option<&mut Site> {
-        self.0.entry(std::ptr::from_ref(metadata).addr()).or_insert_with(|| Site::new(metadata)).as_mut()
+        let settings = process::settings()?;
+        let site = self.0.entry(std::ptr::from_ref(metadata).addr()).or_insert_with(|| Site::new(metadata));
+        if site.verdict.1 != settings.0.as_ptr().addr() {
+            site.verdict = (settings.flag(&site.name, "enabled"), settings.0.as_ptr().addr());
+        }
+        site.verdict.0.then_some(site)
     }
 }
 
 impl Site {
     #[cold]
-    fn new(metadata: &'static Metadata<'static>) -> Option<Self> {
+    fn new(metadata: &'static Metadata<'static>) -> Self {
         // An event with no name of its own is called "event FILE:LINE".
         let own_name = Some(metadata.name()).filter(|name| !(metadata.is_event() && name.starts_with("event ")));
         let name =
             ["tracing", metadata.target()].into_iter().chain(own_name).collect::<Vec<_>>().join(".").replace("::", ".");
-        process::settings()?.flag(&name, "enabled").then_some(Self { metadata, name, types: Vec::new() })
+        Self { metadata, name, verdict: (false, 0), types: Vec::new() }
     }
 
     #[inline]

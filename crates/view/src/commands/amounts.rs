@@ -5,7 +5,10 @@ use tailcone_jfr::Recording;
 const TIME_UNITS: [(&str, f64); 8] =
     [("ns", 1.0), ("us", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 6e10), ("min", 6e10), ("h", 3.6e12), ("d", 8.64e13)];
 /// As in the tables, a kB has 1,024 bytes.
-const OTHER_UNITS: [(&str, f64); 9] = [
+const OTHER_UNITS: [(&str, f64); 12] = [
+    ("k", 1024.0),
+    ("M", 1_048_576.0),
+    ("g", 1_073_741_824.0),
     ("", 1.0),
     ("%", 0.01),
     ("b", 1.0),
@@ -19,7 +22,11 @@ const OTHER_UNITS: [(&str, f64); 9] = [
 
 fn parse(text: &str, units: &[(&str, f64)]) -> Option<f64> {
     let number = text.trim_end_matches(|character: char| character.is_alphabetic() || character == '%');
-    let (_, scale) = units.iter().find(|(unit, _)| unit.eq_ignore_ascii_case(&text[number.len()..]))?;
+    let typed = &text[number.len()..];
+    // Case matters only between minutes and megabytes.
+    let is_meant =
+        |unit: &str| if typed.eq_ignore_ascii_case("m") { unit == typed } else { unit.eq_ignore_ascii_case(typed) };
+    let (_, scale) = units.iter().find(|(unit, _)| is_meant(unit))?;
     Some(number.trim().parse::<f64>().ok()? * scale)
 }
 
@@ -33,9 +40,6 @@ pub fn parse_time(text: &str, recording: &Recording) -> Option<i64> {
     let Some(nanos) = parse(text, &TIME_UNITS) else {
         return text.parse::<jiff::Timestamp>().ok()?.as_nanosecond().try_into().ok();
     };
-    let origin = match text.starts_with('-') {
-        true => recording.headers().map(|header| header.start_nanos.saturating_add(header.duration_nanos)).max(),
-        false => recording.headers().map(|header| header.start_nanos).min(),
-    };
-    Some(origin?.saturating_add(nanos as i64))
+    let span = recording.span();
+    Some(if text.starts_with('-') { span.end } else { span.start }.saturating_add(nanos as i64))
 }

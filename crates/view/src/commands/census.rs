@@ -6,7 +6,7 @@ use std::io::Write;
 use tailcone_jfr::{Chunk, Recording, Result};
 
 use super::notation;
-use crate::{Filter, Plain};
+use crate::{Condition, Filter, Plain};
 
 /// By name: the count and the bytes.
 type Counts = BTreeMap<String, (u64, u64)>;
@@ -74,13 +74,25 @@ pub fn summarize(recording: &Recording, filter: &Filter, out: &mut impl Write) -
     Ok(())
 }
 
+/// These are of no one time or thread, and without them a report would be wrong about the rest.
+const DESCRIPTIONS: [&str; 5] =
+    ["tailcone.Process", "tailcone.Exit", "tailcone.Module", "tailcone.Property", "tailcone.Notice"];
+
 /// Writes a recording of the events that pass. Gives, for each type that lost any, how many of how many.
 pub fn scrub(recording: &Recording, filter: &Filter, out: &mut impl Write) -> Result<BTreeMap<String, (u64, u64)>> {
+    let is_of_a_part =
+        |condition: &Condition| matches!(condition, Condition::From(_) | Condition::To(_) | Condition::Threads(_));
+    let for_descriptions = Filter(filter.0.iter().filter(|(condition, _)| !is_of_a_part(condition)).cloned().collect());
     let mut counts = Counts::new();
     recording.each_chunk(|chunk| {
-        let (mut sieve, mut by_index) = (filter.within(chunk), vec![(0, 0); chunk.metadata().types().len()]);
+        let describes = Vec::from_iter(
+            chunk.metadata().types().iter().map(|declared| DESCRIPTIONS.contains(&declared.name.as_str())),
+        );
+        let (mut sieves, mut by_index) =
+            ([filter.within(chunk), for_descriptions.within(chunk)], vec![(0, 0); describes.len()]);
         let keep = |event: &tailcone_jfr::Event| {
-            let (passes, (removed, all)) = (sieve.passes(event)?, &mut by_index[event.type_index()]);
+            let passes = sieves[usize::from(describes[event.type_index()])].passes(event)?;
+            let (removed, all) = &mut by_index[event.type_index()];
             (*removed, *all) = (*removed + u64::from(!passes), *all + 1);
             Ok(passes)
         };

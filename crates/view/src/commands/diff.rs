@@ -1,13 +1,16 @@
 //! What changed between two recordings by more than chance.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
+use tailcone_jfr::Recording;
 use tailcone_jfr::metadata::Unit;
 
 use super::profiles::{Amount, Entry, ProfileKind, Profiles, by_stack};
 use super::query::{Cell, Real, Table};
 use crate::stacks::Stacks;
 use crate::text::{Count, Precise};
+use crate::{Condition, Filter, QueryError};
 
 /// A change counts if it is this many standard errors, which chance gives once in 16,000 times,
 pub(super) const CERTAINTY: f64 = 4.0;
@@ -28,10 +31,89 @@ pub struct Diff {
     total: [Amount; 2],
 }
 
+/// One of the two recordings.
+pub struct Side<'a> {
+    /// What the user calls it.
+    pub name: String,
+    /// Its events.
+    pub recording: &'a Recording,
+    /// Which of them count.
+    pub filter: Filter,
+}
+
+impl Side<'_> {
+    fn refusal(&self, problem: impl Display) -> QueryError {
+        QueryError::Invalid(format!("cannot compare with {}: {problem}", self.name))
+    }
+
+    /// When the last gap in its events ended.
+    fn last_loss(&self) -> tailcone_jfr::Result<Option<i64>> {
+        let mut last = None;
+        self.recording.map_chunks(
+            |chunk| {
+                chunk.events_named("jdk.DataLoss").try_fold(None, |last, loss| Ok(last.max(Some(loss?.start_nanos()?))))
+            },
+            |time| last = last.max(time),
+        )?;
+        Ok(last)
+    }
+
+    /// Its profile, unless that has been read, and what is to be said about it. A rate is true only over a time with no gaps.
+    fn profile(
+        &self,
+        read: Option<Profiles>,
+        kind: ProfileKind,
+        is_rate: bool,
+    ) -> Result<(Profiles, Option<String>), QueryError> {
+        let one = |filter| Profiles::one(self.recording, filter, kind).map_err(|error| self.refusal(error));
+        let whole = read.map_or_else(|| one(&self.filter), Ok)?;
+        if whole.span.is_empty() {
+            return Err(QueryError::Invalid(format!("the range of time leaves nothing of {}", self.name)));
+        }
+        if whole.entries(kind).is_empty() {
+            let lack = format!(
+                "has no {} profile; if it was not being recorded there, the comparison means nothing",
+                kind.name()
+            );
+            return Ok((whole, Some(lack)));
+        }
+        let loss = self.last_loss().map_err(|error| self.refusal(error))?;
+        let Some(loss) = loss.filter(|&loss| kind != ProfileKind::Live && loss > whole.span.start) else {
+            return Ok((whole, None));
+        };
+        let after = Filter([&self.filter.0[..], &[(Condition::From(loss), true)]].concat());
+        Ok(match is_rate.then(|| one(&after)).transpose()? {
+            Some(rest) if !rest.span.is_empty() && !rest.entries(kind).is_empty() => {
+                (rest, Some("has lost events, so only what follows the last loss is compared".into()))
+            }
+            _ => (whole, Some("has lost events, so its figures may be too low".into())),
+        })
+    }
+}
+
 impl Diff {
-    /// Compares rates, unless `as_totals` is set or the profile is of live memory.
-    pub fn new(kind: ProfileKind, sides: [Profiles; 2], as_totals: bool) -> Self {
-        let is_rate = !as_totals && kind != ProfileKind::Live;
+    /// Compares the profile that is `wanted`, or else the first that either side has: by rates, unless `as_totals` is set or
+    /// it is of live memory. Also gives what the user should know about the two.
+    pub fn of(
+        sides: &[Side; 2],
+        wanted: Option<ProfileKind>,
+        as_totals: bool,
+    ) -> Result<(Self, Vec<String>), QueryError> {
+        // One side may well have no samples, as when a lock has only now become contended.
+        let choose = |side: usize| {
+            Profiles::choose(sides[side].recording, &sides[side].filter, wanted).map(|chosen| (side, chosen))
+        };
+        let (side, (chosen, kind)) = choose(1).or_else(|error| choose(0).map_err(|_| sides[1].refusal(error)))?;
+        let (is_rate, mut chosen, mut warnings) = (!as_totals && kind != ProfileKind::Live, Some(chosen), Vec::new());
+        let [before, after] = [0, 1].map(|index| {
+            let (profiles, warning) = sides[index].profile(chosen.take_if(|_| index == side), kind, is_rate)?;
+            warnings.extend(warning.map(|warning| format!("{} {warning}", sides[index].name)));
+            Ok::<_, QueryError>(profiles)
+        });
+        Ok((Self::new(kind, [before?, after?], is_rate), warnings))
+    }
+
+    fn new(kind: ProfileKind, sides: [Profiles; 2], is_rate: bool) -> Self {
         let divisors = sides
             .each_ref()
             .map(|side| if is_rate { side.span.end.saturating_sub(side.span.start).max(1) as f64 / 1e9 } else { 1.0 });

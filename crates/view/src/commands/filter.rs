@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use tailcone_jfr::metadata::{Metadata, Type};
-use tailcone_jfr::{Chunk, Event, Result, Value};
+use tailcone_jfr::{Chunk, Event, Recording, Result, Value};
 use wildmatch::WildMatch;
 
 use crate::commands::names;
+use crate::threads;
 
 /// A comma-separated list of names, in which `*` and `?` are wildcards.
 #[derive(Clone, Debug)]
@@ -42,8 +43,16 @@ pub enum Condition {
 }
 
 impl Condition {
+    /// Whether it holds for any of a recording's types of event.
+    pub fn matches_a_type(&self, recording: &Recording) -> bool {
+        recording.chunks().flatten().any(|chunk| {
+            let mut types = chunk.metadata().types().iter();
+            types.any(|known| known.is_event() && self.holds_for(chunk.metadata(), known) == Some(true))
+        })
+    }
+
     /// `None` if the type does not decide it.
-    pub fn holds_for(&self, metadata: &Metadata, declared: &Type) -> Option<bool> {
+    pub(crate) fn holds_for(&self, metadata: &Metadata, declared: &Type) -> Option<bool> {
         let capitals = |words: &str| -> String {
             words.split_whitespace().filter_map(|word| word.chars().next()).filter(char::is_ascii_uppercase).collect()
         };
@@ -63,14 +72,9 @@ impl Condition {
 
     fn holds_on(&self, thread: &Value) -> Result<Option<bool>> {
         Ok(Some(match self {
-            Self::Threads(wanted) => {
-                let name = thread.get("javaName")?.into_str().or(thread.get("osName")?.into_str());
-                name.is_some_and(|name| wanted.matches(&name))
-            }
-            Self::Processes(wanted) => {
-                let group = thread.get("group")?.get("name")?.into_str().unwrap_or_default();
-                names::process(&group).is_some_and(|(name, pid)| wanted.matches(name) || wanted.matches(pid))
-            }
+            Self::Threads(wanted) => threads::name(thread)?.is_some_and(|name| wanted.matches(&name)),
+            Self::Processes(wanted) => threads::process(thread)?
+                .is_some_and(|(name, pid)| wanted.matches(&name) || wanted.matches(&pid.to_string())),
             _ => return Ok(None),
         }))
     }
@@ -133,8 +137,7 @@ impl Sieve<'_> {
         if !asks_thread {
             return Ok(true);
         }
-        // A sample belongs to the thread that it was taken of, so leaving a thread out leaves its stacks out too.
-        let slot = event.slot("eventThread")?.or(event.slot("sampledThread")?);
+        let slot = threads::slot(event)?;
         let key = slot.and_then(|slot| slot.bits());
         if let Some(&known) = self.threads.get(&key).filter(|_| key.is_some()) {
             return Ok(known);

@@ -16,7 +16,7 @@ mod query;
 pub use amounts::parse_time;
 pub use census::{scrub, summarize};
 pub use declarations::declare;
-pub use diff::Diff;
+pub use diff::{Diff, Side};
 pub use filter::{Condition, Filter, Patterns};
 pub use page::{write_diff_page, write_page};
 pub use print::{Layout, print};

@@ -65,11 +65,6 @@ pub fn thread(thread: &Value) -> Result<(String, &'static str, i64)> {
     Ok((text_of(thread, name)?, id, thread.get(id)?.as_i64().unwrap_or(-1)))
 }
 
-/// The name and the id in the thread group that tailcone makes for a process.
-pub fn process(group: &str) -> Option<(&str, &str)> {
-    group.strip_suffix(')')?.rsplit_once(" (pid ")
-}
-
 /// The last part of a type's name, which is the same in all versions of the format.
 pub fn simple(name: &str) -> &str {
     name.rsplit('.').next().unwrap_or(name)

@@ -7,6 +7,7 @@ use tailcone_jfr::metadata::{Type, Unit};
 use tailcone_jfr::{Chunk, Recording, Result, Selection, Slot, Value};
 
 use super::names;
+use crate::sources::{self, Allocation, EXACT_WEIGHT};
 use crate::stacks::{StackId, Stacks};
 use crate::{Filter, QueryError};
 
@@ -47,40 +48,33 @@ impl ProfileKind {
 }
 
 /// A type of event that adds to a profile.
+#[derive(Clone, Copy)]
 pub(super) struct Source {
-    event: &'static str,
     kind: ProfileKind,
     /// With no such field, each event weighs 1.
     weight: &'static str,
     /// Whether it counts only where the profile's other source has no events.
     is_older_form: bool,
-    is_exact: bool,
 }
 
 const WAIT_QUANTUM_NANOS: f64 = 1e7;
-const SAMPLED: Source = Source { event: "", kind: Alloc, weight: "", is_older_form: false, is_exact: false };
-const SOURCES: [Source; 6] = [
-    Source { event: "ObjectAllocationSample", weight: "weight", ..SAMPLED },
-    Source { event: "ObjectAllocationInNewTLAB", weight: "tlabSize", is_older_form: true, ..SAMPLED },
-    Source {
-        event: "ObjectAllocationOutsideTLAB",
-        weight: "allocationSize",
-        is_older_form: true,
-        is_exact: true,
-        ..SAMPLED
-    },
-    Source { event: "tailcone.LiveMemory", kind: Live, weight: "bytes", ..SAMPLED },
-    Source { event: "ExecutionSample", kind: Cpu, ..SAMPLED },
-    Source { event: "JavaMonitorEnter", kind: Lock, weight: "duration", ..SAMPLED },
-];
 
 impl Source {
-    pub fn of(event: &str) -> Option<&'static Self> {
-        SOURCES.iter().find(|source| [event, names::simple(event)].contains(&source.event))
+    pub fn of(event: &str) -> Option<Self> {
+        if let Some(&Allocation { weight, is_older_form, .. }) = sources::allocation(event) {
+            return Some(Self { kind: Alloc, weight, is_older_form });
+        }
+        let (kind, weight) = match names::simple(event) {
+            _ if event == "tailcone.LiveMemory" => (Live, "bytes"),
+            "ExecutionSample" => (Cpu, ""),
+            "JavaMonitorEnter" => (Lock, "duration"),
+            _ => return None,
+        };
+        Some(Self { kind, weight, is_older_form: false })
     }
 
     /// Whether its events say little one by one.
-    pub fn is_sample(&self) -> bool {
+    pub fn is_sample(self) -> bool {
         self.kind != Lock
     }
 
@@ -100,7 +94,7 @@ impl Source {
         }
         let (weight, samples) = (number(fields, 1)?, if self.kind == Live { number(fields, 2)? } else { 1 });
         // A row of live memory in which each sample is one block is no estimate.
-        let is_exact = self.is_exact || self.kind == Live && number(fields, 3)? == samples;
+        let is_exact = self.weight == EXACT_WEIGHT || self.kind == Live && number(fields, 3)? == samples;
         // Waits are measured, but differ from run to run. They count as if they had been sampled as CPU time is.
         let each = match self.kind {
             Lock => WAIT_QUANTUM_NANOS,
@@ -140,9 +134,8 @@ pub(super) struct Slices {
 
 impl Slices {
     pub fn of(recording: &Recording, count: usize) -> Self {
-        let start = recording.headers().map(|header| header.start_nanos).min().unwrap_or(0);
-        let end = recording.headers().map(|header| header.start_nanos.saturating_add(header.duration_nanos)).max();
-        Self { span: start..end.unwrap_or(0).max(start.saturating_add(1)), count }
+        let Range { start, end } = recording.span();
+        Self { span: start..end.max(start.saturating_add(1)), count }
     }
 
     pub fn seconds(&self, time: i64) -> f64 {
@@ -248,7 +241,7 @@ impl Profiles {
     }
 
     /// Reads one profile, even if it is empty.
-    pub fn one(recording: &Recording, filter: &Filter, kind: ProfileKind) -> Result<Self> {
+    pub(super) fn one(recording: &Recording, filter: &Filter, kind: ProfileKind) -> Result<Self> {
         Self::read(recording, filter, &[kind])
     }
 
@@ -275,16 +268,6 @@ impl Profiles {
                 Err(QueryError::Invalid(format!("{lack} no {} profile, only {}", first.name(), present.join(" and "))))
             }
         }
-    }
-
-    /// Whether the filter has left any time at all.
-    pub fn has_time(&self) -> bool {
-        !self.span.is_empty()
-    }
-
-    /// What it lacks, if it has nothing of a kind.
-    pub fn lack(&self, kind: ProfileKind) -> Option<String> {
-        self.entries(kind).is_empty().then(|| format!("no {} profile", kind.name()))
     }
 
     pub(super) fn kinds(&self) -> impl Iterator<Item = ProfileKind> + use<> {

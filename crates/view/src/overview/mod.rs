@@ -1,17 +1,21 @@
 //! What a report needs, gathered from a recording.
 
 mod latest;
+mod outcome;
 mod process;
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry as Slot;
+use std::ops::Range;
 
 pub(crate) use latest::Entry;
 use latest::Latest;
 pub(crate) use process::{Crash, Details, Doing, Failures, Module, Panic, Process, Thread};
-use tailcone_jfr::{Event, Recording, Result, Value};
+use tailcone_jfr::{Chunk, Event, Recording, Result, Value};
 
 use crate::profile::{Profile, Weight};
 use crate::stacks::Stacks;
+use crate::{sources, threads};
 
 /// A JVM's events that stand for the logs in its own crash file. A recording of tailcone's has the logs themselves.
 const JVM_LOGS: [(&str, &str); 8] = [
@@ -40,8 +44,14 @@ impl Default for Options {
     }
 }
 
-/// A process, as the key of its thread group.
-type ProcessId = Option<u64>;
+/// Several recordings may be read as one, and each numbers its thread groups from the start.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ProcessId {
+    /// The time that the recording counts from.
+    origin: i64,
+    /// `None` for an event that is about the whole run.
+    group: Option<u64>,
+}
 
 /// The processes, memory and gaps of one recording, and the details of one process in it: the subject.
 #[derive(Default)]
@@ -72,8 +82,13 @@ fn text(value: Value) -> String {
     value.into_str().unwrap_or_default().into()
 }
 
+fn class_of(event: &Event) -> Option<String> {
+    Some(event.get("objectClass").and_then(|class| class.get("name")).ok()?.into_str()?.replace('/', "."))
+}
+
 fn process_of(event: &Event) -> Result<ProcessId> {
-    Ok(event.get("eventThread")?.get("group")?.as_object().and_then(|group| group.key()))
+    let group = event.get("eventThread")?.get("group")?.as_object().and_then(|group| group.key());
+    Ok(ProcessId { origin: event.chunk().header().epoch_nanos(0), group })
 }
 
 impl Overview {
@@ -84,42 +99,54 @@ impl Overview {
 
     /// The same, but quicker if it leaves out who allocated.
     pub(crate) fn read(recording: &Recording, options: Options, skips_allocations: bool) -> Result<Self> {
-        let mut overview = Self { start: i64::MAX, end: i64::MIN, ..Self::default() };
-        for chunk in recording.chunks() {
-            let chunk = chunk?;
-            let header = chunk.header();
-            overview.start = overview.start.min(header.start_nanos);
-            overview.end = overview.end.max(header.start_nanos.saturating_add(header.duration_nanos));
-            overview.stacks.start_chunk();
-            let mut events = chunk.events().peekable();
-            // A recording of tailcone's starts with its processes.
-            while let Some(event) = events.next_if(|event| {
-                event.as_ref().is_ok_and(|event| {
-                    ["tailcone.Process", "tailcone.Exit", "tailcone.Notice"].contains(&event.declared().name.as_str())
-                })
-            }) {
-                overview.add(&event?)?;
-            }
-            let candidates = overview
-                .processes
-                .iter()
-                .filter(|(_, process)| options.pid.is_none_or(|pid| i64::from(pid) == process.pid));
-            overview.subject =
-                candidates.min_by_key(|(_, process)| (!process.is_main, process.start)).map(|(&id, _)| id);
-
-            let is_skipped = |name: &str| skips_allocations && name.starts_with("jdk.ObjectAllocation");
-            let is_skipped: Vec<_> =
-                chunk.metadata().types().iter().map(|declared| is_skipped(&declared.name)).collect();
-            let mut latest = Latest::new(options.entries);
-            for event in events {
-                let event = event?;
-                if !is_skipped[event.type_index()] && !overview.add(&event)? {
-                    overview.offer(event, &mut latest)?;
-                }
-            }
-            latest.merge_into(&mut overview.logs, &mut overview.last_events)?;
-        }
+        let Range { start, end } = recording.span();
+        let mut overview = Self { start, end, ..Self::default() };
+        recording.each_chunk(|chunk| overview.add_chunk(chunk, options, skips_allocations))?;
         Ok(overview)
+    }
+
+    fn add_chunk(&mut self, chunk: &Chunk, options: Options, skips_allocations: bool) -> Result<()> {
+        self.stacks.start_chunk();
+        let mut events = chunk.events().peekable();
+        // A recording of tailcone's starts with its processes.
+        while let Some(event) = events.next_if(|event| {
+            event.as_ref().is_ok_and(|event| {
+                ["tailcone.Process", "tailcone.Exit", "tailcone.Notice"].contains(&event.declared().name.as_str())
+            })
+        }) {
+            self.add(&event?)?;
+        }
+        let candidates = self.processes.iter().filter(|(id, process)| {
+            options.pid.is_none_or(|pid| i64::from(pid) == process.pid) && self.is_of_subjects_run(id)
+        });
+        self.subject = candidates.min_by_key(|(_, process)| (!process.is_main, process.start)).map(|(&id, _)| id);
+
+        let allocations = chunk.metadata().types().iter().map(|declared| sources::allocation(&declared.name));
+        let (allocations, mut latest) = (Vec::from_iter(allocations), Latest::new(options.entries));
+        for event in events {
+            let event = event?;
+            match allocations[event.type_index()] {
+                Some(_) if skips_allocations => {}
+                Some(source) => self.add_allocation(&event, source)?,
+                None if self.add(&event)? => {}
+                None => self.offer(event, &mut latest)?,
+            }
+        }
+        latest.merge_into(&mut self.logs, &mut self.last_events)
+    }
+
+    fn is_of_subjects_run(&self, id: &ProcessId) -> bool {
+        self.subject.is_none_or(|subject| subject.origin == id.origin)
+    }
+
+    fn add_allocation(&mut self, event: &Event, source: &sources::Allocation) -> Result<()> {
+        if source.is_older_form && self.sampled_allocations.total.samples > 0 {
+            return Ok(());
+        }
+        let profile = if source.is_older_form { &mut self.tlab_allocations } else { &mut self.sampled_allocations };
+        let weight = Weight { bytes: number(event, source.weight)?, samples: 1 };
+        profile.add(self.stacks.add(&event.get("stackTrace")?)?, weight, || class_of(event));
+        Ok(())
     }
 
     /// A JVM may write both kinds of allocation event for the same allocations.
@@ -158,26 +185,7 @@ impl Overview {
 
     /// Takes an event that has a place of its own in a report, and says whether it was one.
     fn add(&mut self, event: &Event) -> Result<bool> {
-        let class = || {
-            event
-                .get("objectClass")
-                .and_then(|class| class.get("name"))
-                .ok()?
-                .into_str()
-                .map(|name| name.replace('/', "."))
-        };
-        let mut sample = |profile: &mut Profile, bytes: &str| -> Result<()> {
-            profile.add(
-                self.stacks.add(&event.get("stackTrace")?)?,
-                Weight { bytes: number(event, bytes)?, samples: 1 },
-                class,
-            );
-            Ok(())
-        };
         match event.declared().name.as_str() {
-            "jdk.ObjectAllocationInNewTLAB" => sample(&mut self.tlab_allocations, "tlabSize")?,
-            "jdk.ObjectAllocationOutsideTLAB" => sample(&mut self.tlab_allocations, "allocationSize")?,
-            "jdk.ObjectAllocationSample" => sample(&mut self.sampled_allocations, "weight")?,
             "jdk.DataLoss" => self.lost_bytes = self.lost_bytes.saturating_add(number(event, "amount")?),
             "jdk.ActiveSetting" => {}
             "jdk.DumpReason" => self.reason = Some(text(event.get("reason")?)),
@@ -199,10 +207,18 @@ impl Overview {
             name => {
                 let Some(name) = name.strip_prefix("tailcone.") else { return Ok(false) };
                 let id = process_of(event)?;
-                if id.is_some() {
-                    self.processes.entry(id).or_default().add(name, event, &mut self.stacks, class)?;
+                if id.group.is_some() {
+                    let process = match self.processes.entry(id) {
+                        Slot::Occupied(known) => known.into_mut(),
+                        // Its `tailcone.Process` may have been scrubbed.
+                        Slot::Vacant(new) => {
+                            let (name, pid) = threads::process(&threads::of(event)?)?.unwrap_or_default();
+                            new.insert(Process { name, pid, ..Process::default() })
+                        }
+                    };
+                    process.add(name, event, &mut self.stacks, || class_of(event))?;
                 }
-                if id.is_none() || Some(id) == self.subject {
+                if Some(id) == self.subject || id.group.is_none() && self.is_of_subjects_run(&id) {
                     self.details.add(name, event, &mut self.stacks)?;
                 }
             }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use tailcone_jfr::{Event, Result, Value};
+use tailcone_jfr::{Event, Result};
 
 use super::{number, text};
 use crate::profile::{Profile, Weight};
 use crate::stacks::{StackId, Stacks};
+use crate::threads;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[cfg_attr(feature = "commands", derive(serde::Serialize))]
@@ -17,9 +18,8 @@ pub struct Thread {
 
 impl Thread {
     pub fn of(event: &Event) -> Result<Option<Self>> {
-        let thread =
-            event.slot("eventThread")?.or(event.slot("sampledThread")?).map_or(Ok(Value::Null), |slot| slot.value())?;
-        let name = thread.get("javaName")?.into_str().or(thread.get("osName")?.into_str());
+        let thread = threads::of(event)?;
+        let name = threads::name(&thread)?;
         Ok(thread.get("osThreadId")?.as_i64().map(|id| Self { id, name: name.unwrap_or_default().into() }))
     }
 }

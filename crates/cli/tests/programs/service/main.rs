@@ -45,7 +45,7 @@ fn main() -> Result<(), tailcone::Error> {
         "configured" => {
             Config::new().settings(&arguments[1]).set("test.Tick#throttle=7/h").set("test.Slow#threshold=3 s")
         }
-        "on-exit" => Config::new().dump_on_exit(true),
+        "on-exit" | "on-exit-again" => Config::new().dump_on_exit(true),
         "spooled" => Config::new().max_size(200 << 20),
         _ => Config::new(),
     };
@@ -73,7 +73,7 @@ fn main() -> Result<(), tailcone::Error> {
             older.unwrap().join().unwrap().unwrap();
         }
         "steps" => {
-            steps::serve();
+            steps::serve(recorder);
             return Ok(());
         }
         "hazard" => {
@@ -89,7 +89,7 @@ fn main() -> Result<(), tailcone::Error> {
             sandbox::enter();
             (0..100_000).for_each(events::tick);
             std::thread::spawn(logs::everything_once).join().unwrap();
-            assert!(recorder.dump("never.jfr").is_err());
+            assert!(tailcone::start()?.dump("never.jfr").is_err());
             return Ok(());
         }
         "logs" => logs::rings(),
@@ -101,6 +101,12 @@ fn main() -> Result<(), tailcone::Error> {
         "on-exit" | "quiet" => {
             events::tick(1);
             assert_eq!(std::fs::read_dir("/proc/self/task").unwrap().count(), 1);
+            return Ok(());
+        }
+        "on-exit-again" => {
+            for suffix in ["jfr", "2.crash.txt"] {
+                std::fs::write(format!("out/service-{}.{suffix}", std::process::id()), "earlier").unwrap();
+            }
             return Ok(());
         }
         "bad-dump" => {

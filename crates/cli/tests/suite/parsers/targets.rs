@@ -7,7 +7,7 @@ use tailcone_box::read::spool::Spool;
 use tailcone_box::read::{BoxFile, Manifest};
 use tailcone_decode::{Evidence, OpenBox};
 use tailcone_jfr::Recording;
-use tailcone_view::{Diff, Filter, Layout, Options, Overview, Profiles, Report, Request, Style, export};
+use tailcone_view::{Diff, Filter, Layout, Options, Overview, Profiles, Report, Request, Side, Style, export};
 
 /// It gets a private folder too, and says whether the bytes could be read.
 pub type Target = fn(&[u8], &Path) -> bool;
@@ -43,9 +43,9 @@ fn recording(bytes: &[u8], _: &Path) -> bool {
             })
         }
         _ => {
-            _ = profiles().and_then(|(before, kind)| {
-                Ok(tailcone_view::write_diff_page(&Diff::new(kind, [before, profiles()?.0], false), [""; 2], out))
-            })
+            let sides =
+                [(); 2].map(|()| Side { name: String::new(), recording: &recording, filter: Filter::default() });
+            _ = Diff::of(&sides, None, false).map(|(diff, _)| tailcone_view::write_diff_page(&diff, [""; 2], out));
         }
     }
     tailcone_view::summarize(&recording, &filter, &mut sink()).is_ok()

@@ -16,7 +16,7 @@ use tailcone_core::settings::Settings;
 use tailcone_decode::ProcessKey;
 
 use super::Watched;
-use crate::cgroup::{self, Cgroup};
+use crate::cgroup::Cgroup;
 use crate::procfs::Stat;
 use load::{RunLoad, ThreadLoads};
 use snapshots::Snapshots;
@@ -88,7 +88,7 @@ impl Gauges {
             let (pid, stat) = stats().max_by_key(|(_, stat)| stat.resident_pages())?;
             let (size, peak) = (
                 stat.resident_pages() * PAGE_BYTES as u64,
-                cgroup::number(format!("/proc/{pid}/status").as_ref(), "VmHWM:")?,
+                crate::procfs::number(format!("/proc/{pid}/status").as_ref(), "VmHWM:")?,
             );
             Some(vec![size, size.max(peak << 10)])
         });

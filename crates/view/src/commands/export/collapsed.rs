@@ -4,21 +4,20 @@ use std::io::{self, Write};
 
 use indexmap::IndexMap;
 
-use super::CUT;
 use crate::commands::profiles::by_stack;
-use crate::stacks::NO_STACK;
+use crate::stacks::ROOTS;
 use crate::{Plain, ProfileKind, Profiles};
 
 /// The functions from the outermost in, with semicolons between them, and then the weight.
 pub fn collapsed(profiles: &Profiles, kind: ProfileKind, mut out: impl Write) -> io::Result<()> {
     let (mut names, functions) = profiles.stacks.functions();
-    let (cut, none) = (names.len() as u32, names.len() as u32 + 1);
-    names.extend([CUT, NO_STACK]);
+    let first_root = names.len();
+    names.extend(ROOTS);
     let names: Vec<_> = names.iter().map(|name| Plain(name).to_string().replace(';', ",") + ";").collect();
     let mut lines = IndexMap::<Vec<u32>, u64, foldhash::fast::RandomState>::default();
     for (stack, amount) in by_stack(profiles.entries(kind)) {
         let stack = profiles.stacks.stack(stack);
-        let root = if stack.places.is_empty() { Some(none) } else { stack.is_cut.then_some(cut) };
+        let root = stack.root().map(|root| (first_root + root) as u32);
         let weight = lines
             .entry(root.into_iter().chain(stack.places.iter().rev().map(|&place| functions[place])).collect())
             .or_default();

@@ -9,6 +9,3 @@ pub use collapsed::collapsed;
 pub use parquet::parquet;
 pub use perfetto::perfetto;
 pub use pprof::pprof;
-
-/// The frame that stands for those which were not recorded.
-pub(super) const CUT: &str = "(outer frames not recorded)";

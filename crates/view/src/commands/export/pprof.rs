@@ -3,12 +3,10 @@
 use std::io::{self, Write};
 
 use flate2::{Compression, write::GzEncoder};
-use indexmap::IndexSet;
 use prost::Message;
 
-use super::CUT;
 use crate::commands::profiles::by_stack;
-use crate::stacks::NO_STACK;
+use crate::stacks::{Numbered, ROOTS};
 use crate::{Plain, ProfileKind, Profiles};
 
 #[derive(Message)]
@@ -73,7 +71,6 @@ struct Function {
 
 /// Compressed, as pprof writes it. The weight is the last value of each sample, which viewers show by default.
 pub fn pprof(profiles: &Profiles, kind: ProfileKind, out: impl Write) -> io::Result<()> {
-    type Numbered<T> = IndexSet<T, foldhash::fast::RandomState>;
     let (mut strings, mut functions) = (Numbered::from_iter([""]), Numbered::default());
     let mut string = |text| strings.insert_full(text).0 as i64;
     let weight = [Some("alloc_space"), Some("inuse_space"), None, Some("delay")][kind as usize]
@@ -84,26 +81,25 @@ pub fn pprof(profiles: &Profiles, kind: ProfileKind, out: impl Write) -> io::Res
         .map(|(name, unit)| ValueType { name: string(name), unit: string(unit) })
         .collect();
 
-    // Ids count from 1, and the first two locations are made up.
+    // Ids count from 1, and the roots come first.
     let places = profiles
         .stacks
         .all_places()
         .map(|place| (place.function.as_str(), place.file.as_deref().or(place.binary.as_deref()), place.line));
-    let locations = (1..).zip([(NO_STACK, None, None), (CUT, None, None)].into_iter().chain(places)).map(
-        |(id, (name, file, line))| {
+    let locations =
+        (1..).zip(ROOTS.map(|root| (root, None, None)).into_iter().chain(places)).map(|(id, (name, file, line))| {
             let function = functions.insert_full((string(name), string(file.unwrap_or_default()))).0 as u64 + 1;
             Location { id, lines: vec![Line { function, line: line.unwrap_or(0).into() }] }
-        },
-    );
+        });
     let samples = by_stack(profiles.entries(kind)).into_iter().map(|(stack, amount)| {
         let stack = profiles.stacks.stack(stack);
-        let root = if stack.places.is_empty() { Some(1) } else { stack.is_cut.then_some(2) };
+        let root = stack.root().map(|root| root as u64 + 1);
         let values = [amount.samples]
             .into_iter()
             .chain(weight.map(|_| amount.weight))
             .map(|value| value.try_into().unwrap_or(i64::MAX));
         Sample {
-            locations: stack.places.iter().map(|&place| place as u64 + 3).chain(root).collect(),
+            locations: stack.places.iter().map(|&place| (1 + ROOTS.len() + place) as u64).chain(root).collect(),
             values: values.collect(),
         }
     });

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use tailcone_jfr::{Event, Result, Value};
 
+use crate::Overview;
 use crate::commands::names;
 use crate::commands::profiles::Slices;
 
@@ -72,6 +73,8 @@ impl Course {
         };
         let (start, name) = (event.start_nanos()?, names::simple(&event.declared().name));
         let (series, value) = match name {
+            // These go back to the process's start, even where the recording does not.
+            "ResidentMemory" if start < slices.span.start => return Ok(()),
             "ResidentSetSize" | "ResidentMemory" => (Series::Resident, number("size")?),
             "GCHeapSummary" => (Series::HeapUsed, number("heapUsed")?),
             "GCHeapConfiguration" => (Series::HeapLimit, number("maxSize")?),
@@ -124,6 +127,11 @@ impl Course {
     /// Slices and values, in order.
     pub fn points(&self, series: Series) -> Vec<(usize, f64)> {
         self.series.get(&series).into_iter().flatten().map(|(&slice, &value)| (slice, value)).collect()
+    }
+
+    /// The cgroup's, as tailcone or a JVM has noted it.
+    pub fn memory_limit(&self, overview: &Overview) -> Option<f64> {
+        overview.memory_limit().map(|bytes| bytes as f64).or(self.peak(Series::ContainerLimit))
     }
 
     pub fn peak(&self, series: Series) -> Option<f64> {

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use tailcone_jfr::{Event, Result};
 
-use super::clipped;
 use crate::commands::profiles::Slices;
+use crate::fields;
 use crate::overview::Thread;
 use crate::stacks::Place;
-use crate::{Plain, fields};
 
 /// Of one type in a whole recording.
 const MAX_ROWS: usize = 2000;
@@ -86,10 +85,7 @@ impl<'a> Chooser<'a> {
             .chain(longest)
             .map(|event| row(event, slices))
             .collect::<Result<_>>()?;
-        Ok(Some((
-            clipped(&Plain(&first.declared().name).to_string(), MAX_CHARACTERS),
-            Listed { count: self.count, rows },
-        )))
+        Ok(Some((super::shown(&first.declared().name, MAX_CHARACTERS), Listed { count: self.count, rows })))
     }
 }
 
@@ -102,7 +98,7 @@ fn row(event: &Event, slices: &Slices) -> Result<Row> {
         .map(|frame| Ok(Place::of(frame?).brief()))
         .collect::<Result<Vec<_>>>()?;
     let texts = [Thread::of(event)?.unwrap_or_default().name, fields::line(event)?, frames.join(" <- ")];
-    let [thread, fields, stack] = texts.map(|text| clipped(&Plain(&text).to_string(), MAX_CHARACTERS));
+    let [thread, fields, stack] = texts.map(|text| super::shown(&text, MAX_CHARACTERS));
     let start = event.start_nanos()?;
     Ok((
         (slices.seconds(start) * 1e6).round() / 1e6,

@@ -34,10 +34,9 @@ fn finding(title: &'static str, evidence: impl IntoIterator<Item = String>) -> O
 }
 
 fn near_limit(overview: &Overview, course: &Course) -> Option<Finding> {
-    let cgroup = overview.memory_limit().map(|bytes| bytes as f64).or(course.peak(Series::ContainerLimit));
     let left = course.points(Series::HeapAfterCollection).pop().map(|(_, bytes)| bytes);
     let pairs = [
-        ("Resident memory reached", course.peak(Series::Resident), cgroup),
+        ("Resident memory reached", course.peak(Series::Resident), course.memory_limit(overview)),
         ("After its last collection, the heap still held", left, course.peak(Series::HeapLimit)),
     ];
     let lines = pairs.into_iter().filter_map(|(what, used, limit)| {

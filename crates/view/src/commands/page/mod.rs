@@ -19,6 +19,7 @@ use super::profiles::{Entry, Slices};
 use super::query::Cell;
 use crate::report::verdict;
 use crate::stacks::Stacks;
+use crate::text::clipped;
 use crate::{Bytes, Diff, Filter, Options, Overview, Plain, ProfileKind, Profiles, QueryError, Report};
 
 const SLICES: usize = 120;
@@ -35,8 +36,9 @@ const SCRIPTS: [&str; 6] = [
     include_str!("web/main.js"),
 ];
 
-fn clipped(text: &str, characters: usize) -> String {
-    text.char_indices().nth(characters).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
+/// Recorded text as the page has it.
+fn shown(text: &str, characters: usize) -> String {
+    clipped(&Plain(text).to_string(), characters)
 }
 
 fn render(data: &Value, mut out: impl Write) -> Result<()> {
@@ -52,11 +54,20 @@ fn render(data: &Value, mut out: impl Write) -> Result<()> {
     Ok(out.write_all(page.replace("/* data */", &data.to_string().replace('<', "\\u003c")).as_bytes())?)
 }
 
-/// A profile's tree from the outermost frame in, and its tree from the innermost out.
-fn flame(stacks: &Stacks, kind: ProfileKind, entries: &[Entry], has_variances: bool, texts: &mut Texts) -> Value {
+/// Each profile's tree from the outermost frame in, and its tree from the innermost out.
+fn flames<'a>(
+    stacks: &Stacks,
+    profiles: impl IntoIterator<Item = (ProfileKind, &'a [Entry])>,
+    has_variances: bool,
+    texts: &mut Texts,
+) -> Vec<Value> {
     let (_, functions) = stacks.functions();
-    let [upright, inverted] =
+    let planters =
         [false, true].map(|is_inverted| Planter { stacks, functions: &functions, is_inverted, has_variances });
+    profiles.into_iter().map(|(kind, entries)| flame(&planters, kind, entries, texts)).collect()
+}
+
+fn flame([upright, inverted]: &[Planter; 2], kind: ProfileKind, entries: &[Entry], texts: &mut Texts) -> Value {
     let trees = std::thread::scope(|scope| {
         let other = scope.spawn(|| inverted.plant(entries));
         [upright.plant(entries), other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))]
@@ -65,10 +76,7 @@ fn flame(stacks: &Stacks, kind: ProfileKind, entries: &[Entry], has_variances: b
 }
 
 fn scan<'a>(chunk: &'a Chunk<'a>, slices: &Slices, chunks: usize) -> Result<(Course, Vec<(String, Listed)>)> {
-    let plan = |declared: &Type| {
-        let is_timed = declared.fields.get(1).is_some_and(|field| field.name == "duration");
-        (course::is_reading(&declared.name), Chooser::new(is_timed, chunks))
-    };
+    let plan = |declared: &Type| (course::is_reading(&declared.name), Chooser::new(declared.is_timed(), chunks));
     let (mut plans, mut course): (Vec<_>, _) = (chunk.metadata().types().iter().map(plan).collect(), Course::default());
     for event in chunk.events() {
         let event = event?;
@@ -88,10 +96,7 @@ fn lanes(overview: &Overview, course: &Course, profiles: &Profiles, slices: &Sli
         profiles.entries(kind).iter().for_each(|entry| rates[entry.slice] += entry.amount.weight as f64 / seconds);
         rates.into_iter().enumerate().filter(|&(_, rate)| rate > 0.0).collect::<Vec<_>>()
     };
-    let (limit, load) = (
-        overview.memory_limit().map(|bytes| bytes as f64).or(course.peak(Series::ContainerLimit)),
-        course.points(Series::Cpu),
-    );
+    let (limit, load) = (course.memory_limit(overview), course.points(Series::Cpu));
     // A short run has no readings of the load.
     let cpu = if load.len() > 1 {
         // Each reading is of the time before it.
@@ -135,7 +140,7 @@ pub fn write_page(recording: &Recording, pid: Option<u32>, out: impl Write) -> s
         return Err(QueryError::Invalid(format!("the recording has no process {pid}")));
     }
     events::fit(&mut listing);
-    let plain = |text: &str| clipped(&Plain(text).to_string(), 1000);
+    let plain = |text: &str| shown(text, 1000);
     let entry = |entry: &crate::overview::Entry| {
         json!([
             slices.seconds(entry.time),
@@ -149,8 +154,8 @@ pub fn write_page(recording: &Recording, pid: Option<u32>, out: impl Write) -> s
         entries.drain(..entries.len().saturating_sub(Options::default().entries));
     }
     let mut texts = Texts::default();
-    let flames: Vec<_> =
-        profiles.kinds().map(|kind| flame(&profiles.stacks, kind, profiles.entries(kind), false, &mut texts)).collect();
+    let flames =
+        flames(&profiles.stacks, profiles.kinds().map(|kind| (kind, profiles.entries(kind))), false, &mut texts);
     let (verdict, exit) = (verdict::of(&overview), overview.subject().and_then(|subject| subject.exit.as_ref()));
     let data = json!({
         "headline": plain(&overview.headline()),
@@ -181,7 +186,7 @@ pub fn write_diff_page(diff: &Diff, names: [&str; 2], out: impl Write) -> Result
         None => Plain(&cell.shown(unit, 0)).to_string(),
     };
     let shown = |row: &Vec<Cell>| Vec::from_iter(row.iter().zip(&table.units).map(shown));
-    let flames = [flame(&diff.stacks, diff.kind, &diff.entries, true, &mut texts)];
+    let flames = flames(&diff.stacks, [(diff.kind, &diff.entries[..])], true, &mut texts);
     let comparison = json!({
         "remark": format!("From {} to {}. {}", Plain(names[0]), Plain(names[1]), diff.remark()),
         "labels": table.labels,

@@ -3,12 +3,9 @@
 use std::collections::BinaryHeap;
 
 use foldhash::HashMap;
-use indexmap::IndexSet;
 
-use crate::Plain;
-use crate::commands::export::CUT;
 use crate::commands::profiles::{Amount, Entry, by_stack};
-use crate::stacks::{NO_STACK, PlaceId, Stacks};
+use crate::stacks::{Numbered, PlaceId, ROOTS, Stacks};
 
 const MAX_NODES: usize = 16_000;
 const MAX_CELLS: usize = 40_000;
@@ -17,7 +14,7 @@ const MAX_TEXT_BYTES: usize = 400_000;
 const MAX_NAME_CHARACTERS: usize = 300;
 
 /// The texts that a page's trees share.
-pub type Texts = IndexSet<String, foldhash::fast::RandomState>;
+pub type Texts = Numbered<String>;
 
 #[derive(serde::Serialize)]
 pub struct Tree {
@@ -33,8 +30,7 @@ pub struct Tree {
 #[derive(Clone, Copy)]
 enum Step {
     Place(PlaceId),
-    Cut,
-    NoStack,
+    Root(usize),
 }
 
 /// A stack's last node, and whether the stack goes on from there.
@@ -53,7 +49,7 @@ pub struct Planter<'a> {
 impl Planter<'_> {
     fn step(&self, stack: usize, depth: usize) -> Option<Step> {
         let stack = self.stacks.stack(stack);
-        let extra = if stack.places.is_empty() { Some(Step::NoStack) } else { stack.is_cut.then_some(Step::Cut) };
+        let extra = stack.root().map(Step::Root);
         let steps = stack.places.len() + usize::from(extra.is_some());
         let from_top =
             if self.is_inverted { Some(depth).filter(|&depth| depth < steps) } else { steps.checked_sub(depth + 1) }?;
@@ -63,16 +59,14 @@ impl Planter<'_> {
     fn key(&self, step: Option<Step>) -> u32 {
         match step {
             None => 0,
-            Some(Step::Cut) => 1,
-            Some(Step::NoStack) => 2,
-            Some(Step::Place(place)) => 3 + self.functions[place],
+            Some(Step::Root(root)) => 1 + root as u32,
+            Some(Step::Place(place)) => 1 + ROOTS.len() as u32 + self.functions[place],
         }
     }
 
     fn texts(&self, step: Step) -> (&str, &str, u32) {
         match step {
-            Step::Cut => (CUT, "", 0),
-            Step::NoStack => (NO_STACK, "", 0),
+            Step::Root(root) => (ROOTS[root], "", 0),
             Step::Place(place) => {
                 let place = self.stacks.place(place);
                 (
@@ -88,7 +82,7 @@ impl Planter<'_> {
     fn grow(&self, entries: &[Entry]) -> (Vec<(usize, Step)>, HashMap<usize, End>) {
         let mut stacks: Vec<_> =
             by_stack(entries).into_iter().map(|(stack, amount)| (0, stack, amount.weight)).collect();
-        let (mut nodes, mut ends, mut waiting) = (vec![(0, Step::NoStack)], HashMap::default(), BinaryHeap::new());
+        let (mut nodes, mut ends, mut waiting) = (vec![(0, Step::Root(0))], HashMap::default(), BinaryHeap::new());
         let (mut range, mut depth) = (0..stacks.len(), 0);
         loop {
             let (node, members, mut start) = (nodes.len() - 1, &mut stacks[range.clone()], range.start);
@@ -163,8 +157,7 @@ pub struct Planted<'a> {
 
 impl Planted<'_> {
     pub fn label(self, texts: &mut Texts) -> Tree {
-        let mut number =
-            |text: &str| texts.insert_full(super::clipped(&Plain(text).to_string(), MAX_NAME_CHARACTERS)).0;
+        let mut number = |text: &str| texts.insert_full(super::shown(text, MAX_NAME_CHARACTERS)).0;
         let node = |&(parent, step)| {
             let (name, file, line) = self.planter.texts(step);
             [parent, number(name), number(file), line as usize]

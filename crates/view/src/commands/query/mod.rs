@@ -111,6 +111,11 @@ struct Column {
 }
 
 impl Column {
+    /// One that shows a path as it is, even if that is also the name of a function.
+    fn plain(path: &str) -> Self {
+        Self { label: path.trim().into(), function: None, path: Some(Path::parse(path)), test: None }
+    }
+
     fn parse(label: &str, text: &str) -> Result<Self, QueryError> {
         let (text, test) = text.split_once(" if ").map_or((text, None), |(text, test)| (text, Some(test)));
         let (name, path) = match text.trim().strip_suffix(')').and_then(|call| call.split_once('(')) {
@@ -185,58 +190,63 @@ impl Query {
             .chain(tests.map(|test| &test.path))
     }
 
-    /// Checks a query of an event type against the recording, and gives it columns if it has none.
-    fn complete(&mut self, recording: &Recording, name: &str) -> Result<(), QueryError> {
-        let mut known = view_names();
+    /// The parts that a user has given.
+    fn asked(request: &Request) -> Result<Self, QueryError> {
+        let counts = request.columns.is_empty() && !request.groups.is_empty();
+        let values = request.columns.iter().map(String::as_str).chain(counts.then_some("count"));
+        let groups = request.groups.iter().map(|path| Ok(Column::plain(path)));
+        Ok(Self {
+            tests: request.tests.iter().map(|test| Test::parse(test)).collect::<Result<_, _>>()?,
+            groups: request.groups.iter().map(|path| Path::parse(path)).collect(),
+            columns: groups.chain(values.map(|text| Column::parse(text, text))).collect::<Result<_, _>>()?,
+            ..Self::default()
+        })
+    }
+
+    /// Checks the paths that were `asked` for against its event types, and gives the fields of the first of those, if any.
+    fn check(&self, asked: &Self, recording: &Recording, name: &str) -> Result<Option<Vec<Column>>, QueryError> {
         for chunk in recording.chunks() {
             let chunk = chunk?;
-            let (metadata, events) =
-                (chunk.metadata(), chunk.metadata().types().iter().filter(|declared| declared.is_event()));
-            let types: Vec<_> =
-                events.clone().filter(|declared| self.sources[0].holds_for(metadata, declared) == Some(true)).collect();
-            let Some(first) = types.first() else {
-                known.extend(events.map(|declared| crate::commands::names::simple(&declared.name).into()));
-                continue;
+            let metadata = chunk.metadata();
+            let is_source = |declared: &&Type| {
+                declared.is_event()
+                    && self.sources.iter().any(|source| source.holds_for(metadata, declared) == Some(true))
             };
-            if self.columns.is_empty() {
-                self.columns = first
-                    .fields
-                    .iter()
-                    .map(|field| Column::parse(&field.name, &field.name))
-                    .collect::<Result<_, _>>()?;
-                return Ok(());
-            }
+            let types: Vec<_> = metadata.types().iter().filter(is_source).collect();
+            let Some(first) = types.first() else { continue };
             let mut unknown =
-                self.paths().filter(|path| types.iter().all(|declared| path.fault(metadata, declared).is_some()));
-            return unknown.find_map(|path| path.fault(metadata, first)).map_or(Ok(()), |(wrong, known)| {
-                Err(invalid(format!("{name} has no field {wrong} there; it has {}", known.join(", "))))
-            });
+                asked.paths().filter(|path| types.iter().all(|declared| path.fault(metadata, declared).is_some()));
+            return match unknown.find_map(|path| path.fault(metadata, first)) {
+                Some((wrong, known)) => {
+                    Err(invalid(format!("{name} has no field {wrong} there; it has {}", known.join(", "))))
+                }
+                None => Ok(Some(first.fields.iter().map(|field| Column::plain(&field.name)).collect())),
+            };
         }
-        let nearest =
-            known.iter().min_by_key(|known| strsim::damerau_levenshtein(&known.to_lowercase(), &name.to_lowercase()));
-        Err(invalid(format!(
-            "there is no view or event type {name}; did you mean {}?",
-            nearest.map_or("", String::as_str)
-        )))
+        Ok(None)
     }
 
     fn of(request: &Request, recording: &Recording) -> Result<Self, QueryError> {
-        let view = views::named(&request.name).transpose()?;
-        let (is_view, source) = (view.is_some(), Condition::Events(Patterns::new(&request.name)));
-        let mut query = view.unwrap_or(Self { title: request.name.clone(), sources: vec![source], ..Self::default() });
-        for test in &request.tests {
-            query.tests.push(Test::parse(test)?);
-        }
-        if !request.groups.is_empty() || !request.columns.is_empty() {
-            let values = if request.columns.is_empty() { &["count".into()] } else { &request.columns[..] };
-            query.fold = None;
-            query.groups = request.groups.iter().map(|path| Path::parse(path)).collect();
-            query.columns =
-                request.groups.iter().chain(values).map(|text| Column::parse(text, text)).collect::<Result<_, _>>()?;
+        let (name, asked) = (&request.name, Self::asked(request)?);
+        let mut query = match views::named(name).transpose()? {
+            Some(view) if asked.paths().next().is_none() => view,
+            Some(view) => view.check(&asked, recording, name).map(|_| view)?,
+            None => {
+                let listing = Self {
+                    title: name.clone(),
+                    sources: vec![Condition::Events(Patterns::new(name))],
+                    ..Self::default()
+                };
+                Self {
+                    columns: listing.check(&asked, recording, name)?.ok_or_else(|| unknown_name(name, recording))?,
+                    ..listing
+                }
+            }
+        };
+        query.tests.extend(asked.tests);
+        if !asked.columns.is_empty() {
+            (query.fold, query.groups, query.columns) = (None, asked.groups, asked.columns);
             query.order = (!query.groups.is_empty()).then_some((query.groups.len(), true));
-        }
-        if !is_view {
-            query.complete(recording, &request.name)?;
         }
         if query.fold.is_none() {
             query
@@ -268,6 +278,21 @@ impl Query {
         }
         rows.truncate(self.limit.unwrap_or(usize::MAX));
     }
+}
+
+fn unknown_name(name: &str, recording: &Recording) -> QueryError {
+    let mut known = view_names();
+    for chunk in recording.chunks().flatten() {
+        let events = chunk.metadata().types().iter().filter(|declared| declared.is_event());
+        known.extend(events.map(|declared| crate::commands::names::simple(&declared.name).into()));
+    }
+    let distance = |known: &String| strsim::damerau_levenshtein(&known.to_lowercase(), &name.to_lowercase());
+    let advice =
+        match known.iter().min_by_key(|known| distance(known)).filter(|known| distance(known) <= name.len() / 2) {
+            Some(meant) => format!("did you mean {meant}?"),
+            None => "`tailcone view --help` lists the views, and `tailcone summary` the event types".into(),
+        };
+    invalid(format!("there is no view or event type {name}; {advice}"))
 }
 
 /// Answers a request in one pass over the recording.

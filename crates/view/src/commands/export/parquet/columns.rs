@@ -62,12 +62,26 @@ pub fn of(metadata: &Metadata, declared: &Type, taken: &[&str]) -> Vec<Column> {
 }
 
 impl Column {
-    pub fn read(&mut self, slot: Slot, stacks: &mut Stacks) -> Result<Datum> {
-        let key = slot.bits().filter(|_| slot.field().pooled);
-        if let Some(known) = key.and_then(|key| self.known.get(&key)) {
-            return Ok(known.clone());
+    /// Lends `take` the column's value.
+    #[inline]
+    pub fn read(&mut self, slot: Option<Slot>, stacks: &mut Stacks, take: impl FnOnce(&Datum)) -> Result<()> {
+        match slot {
+            None => take(&Datum::Null),
+            Some(slot) if let Some(plain) = slot.plain_long() => take(&Datum::Whole(plain.into())),
+            Some(slot) if let Some(key) = slot.bits().filter(|_| slot.field().pooled) => match self.known.get(&key) {
+                Some(known) => take(known),
+                None => {
+                    let datum = self.decode(slot, stacks)?;
+                    take(self.known.entry(key).or_insert(datum));
+                }
+            },
+            Some(slot) => take(&self.decode(slot, stacks)?),
         }
-        let datum = if self.is_stack {
+        Ok(())
+    }
+
+    fn decode(&self, slot: Slot, stacks: &mut Stacks) -> Result<Datum> {
+        Ok(if self.is_stack {
             let stack = slot.value()?;
             if matches!(stack, Value::Null) { Datum::Null } else { Datum::Whole(stacks.add(&stack)? as i128) }
         } else {
@@ -78,8 +92,6 @@ impl Column {
                 Cell::Text(text) if self.kind == Kind::Flag => Datum::Flag(text.0 == "true"),
                 Cell::Text(text) => Datum::text(Some(&text.0)),
             }
-        };
-        self.known.extend(key.map(|key| (key, datum.clone())));
-        Ok(datum)
+        })
     }
 }

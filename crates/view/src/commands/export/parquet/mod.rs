@@ -12,11 +12,10 @@ use foldhash::HashMap;
 use table::{Datum, Kind, Table};
 use tailcone_jfr::{Chunk, Recording, Result, Selection};
 
-use crate::commands::names;
 use crate::report::verdict;
 use crate::stacks::Stacks;
 use crate::text::fnv;
-use crate::{Filter, HOST, Options, Overview};
+use crate::{Filter, HOST, Options, Overview, threads};
 
 const ORIGIN: [&str; 3] = ["host", "process", "recording"];
 const STACKS: &str = "stacks";
@@ -76,17 +75,14 @@ impl Export<'_> {
     fn remove_earlier(&self) -> io::Result<()> {
         for folder in self.tree.read_dir()? {
             let folder = folder?.file_name().to_string_lossy().into_owned();
-            (0..)
-                .take_while(|&version| folder != STACKS && std::fs::remove_file(self.path(&folder, version)).is_ok())
-                .for_each(drop);
+            (0..).take_while(|&version| std::fs::remove_file(self.path(&folder, version)).is_ok()).for_each(drop);
         }
         Ok(())
     }
 
     fn add_chunk(&mut self, chunk: &Chunk, filter: &Filter) -> Result<()> {
         self.stacks.start_chunk();
-        let (mut plans, mut processes, mut sieve, mut row) =
-            (HashMap::default(), HashMap::default(), filter.within(chunk), Vec::new());
+        let (mut plans, mut processes, mut sieve) = (HashMap::default(), HashMap::default(), filter.within(chunk));
         for event in chunk.events() {
             let event = event?;
             if !sieve.passes(&event)? {
@@ -99,10 +95,7 @@ impl Export<'_> {
                     folder_name(&declared.name),
                     columns.iter().map(|column| (column.name.clone(), column.kind)).collect(),
                 );
-                let thread = declared
-                    .fields
-                    .iter()
-                    .position(|field| ["eventThread", "sampledThread"].contains(&field.name.as_str()));
+                let thread = declared.fields.iter().position(|field| threads::FIELDS.contains(&field.name.as_str()));
                 (
                     table,
                     columns,
@@ -111,25 +104,23 @@ impl Export<'_> {
                 )
             });
             fields.locate(&event)?;
-            row.extend(self.origin.clone());
-            if let Some(thread) = thread.and_then(|index| fields.slot(index)) {
-                if let Entry::Vacant(unknown) = processes.entry(thread.bits()) {
-                    let group = thread
-                        .value()?
-                        .get("group")?
-                        .get("name")?
-                        .into_str()
-                        .filter(|group| names::process(group).is_some());
-                    unknown.insert(group.map_or(self.origin[1].clone(), |group| Datum::text(Some(group))));
-                }
-                row[1] = processes[&thread.bits()].clone();
+            let (table, [host, main, id]) = (&mut self.tables[*table], &self.origin);
+            let process = match thread.and_then(|index| fields.slot(index)) {
+                None => main,
+                Some(thread) => match processes.entry(thread.bits()) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(unknown) => {
+                        let title =
+                            threads::process(&thread.value()?)?.map(|(name, pid)| threads::process_title(&name, pid));
+                        unknown.insert(title.map_or(main.clone(), |title| Datum::text(Some(title))))
+                    }
+                },
+            };
+            [host, process, id].into_iter().enumerate().for_each(|(index, datum)| table.set(index, datum));
+            for (index, column) in (ORIGIN.len()..).zip(columns) {
+                column.read(fields.slot(column.field), &mut self.stacks, |datum| table.set(index, datum))?;
             }
-            for column in columns {
-                row.push(
-                    fields.slot(column.field).map_or(Ok(Datum::Null), |slot| column.read(slot, &mut self.stacks))?,
-                );
-            }
-            self.tables[*table].push(row.drain(..)).map_err(failed)?;
+            table.end_row().map_err(failed)?;
         }
         Ok(())
     }
@@ -151,10 +142,11 @@ impl Export<'_> {
             let site = Datum::text(Some(self.stacks.site_functions(self.stacks.site(id))));
             let shared = [self.origin[2].clone(), Datum::Whole(id as i128), site, Datum::Flag(stack.is_cut)];
             for (depth, &place) in (0..).zip(&stack.places) {
-                table.push(shared.iter().chain([&Datum::Whole(depth)]).chain(&frames[place]).cloned())?;
+                table.push(shared.iter().chain([&Datum::Whole(depth)]).chain(&frames[place]))?;
             }
         }
-        table.finish()
+        self.tables.push(table);
+        Ok(())
     }
 
     fn add_processes(&mut self, recording: &Recording, overview: &Overview) -> Result<()> {
@@ -220,7 +212,7 @@ pub fn parquet(recording: &Recording, filter: &Filter, host: Option<&str>, tree:
     let overview = Overview::read(recording, Options { pid: None, entries: 0 }, true)?;
     let own_host = overview.details.properties.get(HOST).and_then(|host| host.split(',').next());
     let (host, (name, pid)) = (host.or(own_host), overview.main_process());
-    let main = pid.map_or(name.into(), |pid| format!("{name} (pid {pid})"));
+    let main = pid.map_or(name.into(), |pid| threads::process_title(name, pid));
     let chunks = recording
         .headers()
         .flat_map(|header| [header.start_nanos, header.duration_nanos, header.start_ticks, header.size as i64]);
@@ -234,6 +226,8 @@ pub fn parquet(recording: &Recording, filter: &Filter, host: Option<&str>, tree:
     recording.each_chunk(|chunk| export.add_chunk(chunk, filter))?;
     export.add_stacks().map_err(failed)?;
     export.add_processes(recording, &overview)?;
+    // An earlier export goes only once this one is whole.
+    export.tables.iter_mut().try_for_each(Table::close).map_err(failed)?;
     export.remove_earlier()?;
-    export.tables.into_iter().try_for_each(Table::finish).map_err(failed)
+    Ok(export.tables.into_iter().try_for_each(Table::publish)?)
 }

@@ -1,14 +1,18 @@
 //! One Parquet file, filled row by row. It gets its name only when it is whole.
 
+use std::borrow::Borrow;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
+use std::thread::JoinHandle;
 
+use foldhash::HashMap;
 use parquet::basic::{Compression, GzipLevel, LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DoubleType, Int64Type};
 use parquet::errors::Result;
 use parquet::file::properties::WriterProperties;
-use parquet::file::writer::SerializedFileWriter;
+use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::Type;
 
 const GROUP_ROWS: usize = 100_000;
@@ -30,7 +34,7 @@ pub enum Datum {
     Flag(bool),
     Whole(i128),
     Real(f64),
-    Text(ByteArray),
+    Text(Rc<str>),
 }
 
 impl Datum {
@@ -43,38 +47,77 @@ impl Datum {
     }
 }
 
-/// Only the list that its kind needs is used.
+/// One column of a group of rows. Only the list that its kind needs is used.
 #[derive(Default)]
 struct Values {
     is_present: Vec<i16>,
     flags: Vec<bool>,
     wholes: Vec<i64>,
     reals: Vec<f64>,
-    texts: Vec<ByteArray>,
+    /// Places in `dictionary`.
+    texts: Vec<u32>,
+    dictionary: Vec<ByteArray>,
 }
 
 impl Values {
-    fn push(&mut self, kind: Kind, datum: Datum) {
-        match (kind, datum) {
-            (Kind::Flag, Datum::Flag(flag)) => self.flags.push(flag),
-            (Kind::Whole, Datum::Whole(whole)) => {
-                self.wholes.push(whole.clamp(i64::MIN.into(), i64::MAX.into()) as i64)
+    fn write(self, kind: Kind, column: &mut SerializedColumnWriter) -> Result<usize> {
+        let levels = Some(&self.is_present[..]);
+        match kind {
+            Kind::Flag => column.typed::<BoolType>().write_batch(&self.flags, levels, None),
+            Kind::Whole | Kind::Unsigned | Kind::Time => {
+                column.typed::<Int64Type>().write_batch(&self.wholes, levels, None)
             }
-            (Kind::Unsigned, Datum::Whole(whole)) => self.wholes.push(whole as i64),
-            (Kind::Time, Datum::Whole(nanos)) if let Ok(micros) = (nanos / 1000).try_into() => self.wholes.push(micros),
-            (Kind::Real, Datum::Real(real)) => self.reals.push(real),
-            (Kind::Text, Datum::Text(text)) => self.texts.push(text),
-            _ => return self.is_present.push(0),
+            Kind::Real => column.typed::<DoubleType>().write_batch(&self.reals, levels, None),
+            Kind::Text => {
+                let texts = Vec::from_iter(self.texts.iter().map(|&place| self.dictionary[place as usize].clone()));
+                column.typed::<ByteArrayType>().write_batch(&texts, levels, None)
+            }
         }
-        self.is_present.push(1);
     }
 }
 
+struct Column {
+    name: String,
+    kind: Kind,
+    values: Values,
+    /// The dictionary's texts by address, since most are shared constants. Keeping them keeps the addresses theirs.
+    places: HashMap<usize, (u32, Rc<str>)>,
+}
+
+impl Column {
+    #[inline]
+    fn push(&mut self, datum: &Datum) {
+        let values = &mut self.values;
+        match (self.kind, datum) {
+            (Kind::Flag, &Datum::Flag(flag)) => values.flags.push(flag),
+            (Kind::Whole, &Datum::Whole(whole)) => {
+                values.wholes.push(whole.clamp(i64::MIN.into(), i64::MAX.into()) as i64)
+            }
+            (Kind::Unsigned, &Datum::Whole(whole)) => values.wholes.push(whole as i64),
+            (Kind::Time, &Datum::Whole(nanos)) if let Ok(micros) = (nanos / 1000).try_into() => {
+                values.wholes.push(micros)
+            }
+            (Kind::Real, &Datum::Real(real)) => values.reals.push(real),
+            (Kind::Text, Datum::Text(text)) => {
+                let (place, _) = self.places.entry(text.as_ptr().addr()).or_insert_with(|| {
+                    values.dictionary.push((**text).into());
+                    (values.dictionary.len() as u32 - 1, text.clone())
+                });
+                values.texts.push(*place);
+            }
+            _ => return values.is_present.push(0),
+        }
+        values.is_present.push(1);
+    }
+}
+
+type Writer = SerializedFileWriter<File>;
+
 pub struct Table {
     path: PathBuf,
-    columns: Vec<(String, Kind, Values)>,
-    /// Opened with the first full group, so that rare events hold no descriptor.
-    writer: Option<SerializedFileWriter<File>>,
+    columns: Vec<Column>,
+    /// The thread that encodes the last full group while the next is filled. Rare events have none, and hold no descriptor.
+    encoding: Option<JoinHandle<Result<Writer>>>,
 }
 
 /// Readers pass over names that start with a dot.
@@ -84,20 +127,32 @@ fn draft(path: &Path) -> PathBuf {
 
 impl Table {
     pub fn new(path: PathBuf, columns: impl IntoIterator<Item = (String, Kind)>) -> Self {
-        Self {
-            path,
-            columns: columns.into_iter().map(|(name, kind)| (name, kind, Values::default())).collect(),
-            writer: None,
+        let column = |(name, kind)| Column { name, kind, values: Values::default(), places: HashMap::default() };
+        Self { path, columns: columns.into_iter().map(column).collect(), encoding: None }
+    }
+
+    /// Sets one column of the next row.
+    #[inline]
+    pub fn set(&mut self, column: usize, datum: &Datum) {
+        self.columns[column].push(datum);
+    }
+
+    /// Ends a row whose columns have all been set.
+    pub fn end_row(&mut self) -> Result<()> {
+        if self.columns[0].values.is_present.len() == GROUP_ROWS {
+            let encode = self.take_group()?;
+            self.encoding = Some(std::thread::Builder::new().spawn(encode)?);
         }
+        Ok(())
     }
 
-    pub fn push(&mut self, row: impl IntoIterator<Item = Datum>) -> Result<()> {
-        self.columns.iter_mut().zip(row).for_each(|((_, kind, values), datum)| values.push(*kind, datum));
-        if self.columns[0].2.is_present.len() == GROUP_ROWS { self.flush() } else { Ok(()) }
+    pub fn push(&mut self, row: impl IntoIterator<Item = impl Borrow<Datum>>) -> Result<()> {
+        self.columns.iter_mut().zip(row).for_each(|(column, datum)| column.push(datum.borrow()));
+        self.end_row()
     }
 
-    fn open(&self) -> Result<SerializedFileWriter<File>> {
-        let field = |(name, kind, _): &(String, Kind, _)| {
+    fn open(&self) -> Result<Writer> {
+        let field = |Column { name, kind, .. }: &Column| {
             let (physical, logical) = match kind {
                 Kind::Flag => (Physical::BOOLEAN, None),
                 Kind::Whole => (Physical::INT64, None),
@@ -121,29 +176,34 @@ impl Table {
         SerializedFileWriter::new(File::create_new(draft(&self.path))?, Arc::new(schema), Arc::new(properties))
     }
 
-    fn flush(&mut self) -> Result<()> {
-        let writer = self.writer.take().map_or_else(|| self.open(), Ok)?;
-        let mut group = self.writer.insert(writer).next_row_group()?;
-        for (_, kind, values) in &mut self.columns {
-            let (values, Some(mut column)) = (std::mem::take(values), group.next_column()?) else { break };
-            let levels = Some(&values.is_present[..]);
-            match kind {
-                Kind::Flag => column.typed::<BoolType>().write_batch(&values.flags, levels, None),
-                Kind::Whole | Kind::Unsigned | Kind::Time => {
-                    column.typed::<Int64Type>().write_batch(&values.wholes, levels, None)
-                }
-                Kind::Real => column.typed::<DoubleType>().write_batch(&values.reals, levels, None),
-                Kind::Text => column.typed::<ByteArrayType>().write_batch(&values.texts, levels, None),
-            }?;
-            column.close()?;
-        }
-        group.close().map(drop)
+    /// Gives the work of writing the rows so far, once the earlier ones have been written.
+    fn take_group(&mut self) -> Result<impl FnOnce() -> Result<Writer> + use<>> {
+        let mut writer = match self.encoding.take() {
+            Some(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
+            None => self.open()?,
+        };
+        self.columns.iter_mut().for_each(|column| column.places.clear());
+        let columns =
+            Vec::from_iter(self.columns.iter_mut().map(|column| (column.kind, std::mem::take(&mut column.values))));
+        Ok(move || {
+            let mut group = writer.next_row_group()?;
+            for (kind, values) in columns {
+                let Some(mut column) = group.next_column()? else { break };
+                values.write(kind, &mut column)?;
+                column.close()?;
+            }
+            group.close()?;
+            Ok(writer)
+        })
     }
 
-    pub fn finish(mut self) -> Result<()> {
-        self.flush()?;
-        self.writer.take().map(SerializedFileWriter::close).transpose()?;
-        Ok(std::fs::rename(draft(&self.path), &self.path)?)
+    pub fn close(&mut self) -> Result<()> {
+        self.take_group()?()?.close().map(drop)
+    }
+
+    /// Gives a closed one its name.
+    pub fn publish(self) -> std::io::Result<()> {
+        std::fs::rename(draft(&self.path), &self.path)
     }
 }
 

@@ -13,10 +13,10 @@ use tailcone_jfr::metadata::Unit;
 use tailcone_jfr::{Event, Recording, Result};
 
 use crate::commands::names;
-use crate::commands::profiles::{Slices, Source};
+use crate::commands::profiles::Source;
 use crate::commands::query::Cell;
 use crate::overview::Thread;
-use crate::{Filter, Options, Overview};
+use crate::{Filter, Options, Overview, threads};
 
 /// Each number in these is a counter.
 const READINGS: [&str; 7] = [
@@ -45,7 +45,7 @@ struct Writer<W> {
     out: W,
     origin: i64,
     /// The process of events that name none.
-    main: (i32, String),
+    main: (String, i64),
     /// By parent, name and id.
     tracks: HashMap<(u64, String, i64), u64>,
     slices: BTreeMap<u64, Vec<Slice>>,
@@ -75,9 +75,8 @@ impl<W: Write> Writer<W> {
 
     /// The tracks of an event's process and of its thread.
     fn place(&mut self, event: &Event) -> Result<(u64, u64)> {
-        let group = event.get("eventThread")?.get("group")?.get("name")?.into_str().unwrap_or_default();
-        let named = names::process(&group).and_then(|(name, pid)| Some((pid.parse().ok()?, name.into())));
-        let (pid, name) = named.unwrap_or_else(|| self.main.clone());
+        let (name, pid) = threads::process(&threads::of(event)?)?.unwrap_or_else(|| self.main.clone());
+        let pid = pid as i32;
         let process = self.track((0, name, pid.into()), |name| Track {
             process: Some(messages::Process { pid, name }),
             ..Track::default()
@@ -201,15 +200,15 @@ impl<W: Write> Writer<W> {
     }
 }
 
-/// Times count from the recording's start. Samples are left out: the other formats are for those.
+/// Times count from the start of the first process, or of the recording. Samples are left out: the other formats are for those.
 pub fn perfetto(recording: &Recording, filter: &Filter, out: impl Write) -> Result<()> {
-    let (overview, span) =
-        (Overview::read(recording, Options { pid: None, entries: 0 }, true)?, Slices::of(recording, 1).span);
+    let (overview, span) = (Overview::read(recording, Options { pid: None, entries: 0 }, true)?, recording.span());
     let (name, pid) = overview.main_process();
     let mut writer = Writer {
         out,
-        origin: span.start,
-        main: (pid.unwrap_or(1) as i32, name.into()),
+        // Log entries may be older than a recording of the last so long.
+        origin: overview.processes.values().filter_map(|process| process.start).fold(span.start, i64::min),
+        main: (name.into(), pid.unwrap_or(1)),
         tracks: HashMap::default(),
         slices: BTreeMap::new(),
         logs: BTreeMap::new(),
