@@ -7,7 +7,7 @@ use std::sync::Barrier;
 use std::time::Instant;
 
 use dial9::format::TraceEvent;
-use tailcone::{Event, Log, context, emit, log};
+use tailcone::{Event, Log, context, emit, log, mark};
 use tracing_subscriber::prelude::*;
 
 const ROUNDS: u64 = 10;
@@ -52,6 +52,17 @@ fn paced() {
         emit!(Order { id, size: id + 1, customer: "sixteen byte str" });
     }
     println!("sleeps {}", sleeps() - before);
+}
+
+/// Emits COUNT events and prints its id. Then it emits one for each line of its input, which it echoes.
+fn waits() {
+    (0..number(3)).for_each(|id| emit!(Order { id, size: id + 1, customer: "sixteen byte str" }));
+    log!(JOBS, "waiting");
+    println!("{}", std::process::id());
+    for line in std::io::stdin().lines().map_while(Result::ok) {
+        emit!(Order { id: 0, size: 0, customer: &line });
+        println!("{line}");
+    }
 }
 
 fn cpu_nanos() -> f64 {
@@ -120,6 +131,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         "tailcone" => measure((), |id, customer| emit!(Order { id, size: id + 1, customer })),
         "tailcone-context" => measure((), |id, _| drop(context!("scanning", id, id + 1))),
         "tailcone-log" => measure((), |id, _| log!(JOBS, "picked job {} of {}", id, id + 1)),
+        "tailcone-mark" => measure((), |id, _| drop(mark!(JOBS, "compacting {}", id))),
+        "tailcone-timed" => measure((), |id, customer| emit!(Order::begin(), Order { id, size: id + 1, customer })),
+        "tailcone-waits" => {
+            waits();
+            return Ok(());
+        }
         "std-mutex" => measure((), |id, _| *black_box(&STANDARD).lock().expect("no panic") = id),
         "tailcone-mutex" => measure((), |id, _| *black_box(&RECORDED).lock().expect("no panic") = id),
         "tailcone-paced" => {
@@ -131,6 +148,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         "tailcone-tracing" => {
             tracing_subscriber::registry().with(tailcone::TracingLayer::new()).init();
             measure((), trace);
+        }
+        "tailcone-span" => {
+            tracing_subscriber::registry().with(tailcone::TracingLayer::new()).init();
+            measure((), |id, customer| drop(tracing::info_span!(target: "bench", "order", id, customer).entered()));
         }
         "tracing-fmt" => {
             let (writer, drain) = tracing_appender::non_blocking(std::fs::File::create("tracing.log")?);

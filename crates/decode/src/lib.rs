@@ -96,7 +96,7 @@ pub struct Evidence {
 }
 
 /// Writes the recording.
-pub fn decode(evidence: &Evidence, out: impl Write) -> Result<()> {
+pub fn decode(evidence: &Evidence, out: &mut dyn Write) -> Result<()> {
     follow(&evidence.held_binaries, |follower| follower.decode(evidence, out))
 }
 
@@ -116,7 +116,7 @@ pub fn follow<T>(held_binaries: &[PathBuf], work: impl FnOnce(&mut Follower) -> 
 
 impl Follower<'_> {
     /// Writes a recording of what no earlier call has.
-    pub fn decode(&mut self, evidence: &Evidence, out: impl Write) -> Result<()> {
+    pub fn decode(&mut self, evidence: &Evidence, out: &mut dyn Write) -> Result<()> {
         let survey = processes::Survey::of(evidence)?;
         decoder::Decoder::new(evidence, &survey, self, out)?.run()
     }

@@ -15,6 +15,8 @@
 //! | `tracing` | A layer that records spans and events |
 //! | `log` | A logger that keeps recent records at every level |
 
+#![cfg_attr(not(feature = "command"), allow(dead_code, reason = "the launcher uses more of the keeper"))]
+
 mod cgroup;
 mod config;
 mod error;
@@ -23,6 +25,7 @@ mod folder;
 pub mod helper;
 mod hooks;
 mod keeper;
+#[cfg(feature = "command")]
 #[doc(hidden)]
 pub mod launch;
 #[doc(hidden)]
@@ -39,6 +42,7 @@ pub mod recover;
 mod retention;
 #[doc(hidden)]
 pub mod settings;
+#[cfg(feature = "command")]
 #[doc(hidden)]
 pub mod symbolize;
 mod system;

@@ -89,7 +89,7 @@ fn publish(mut draft: NamedTempFile, mut choose: impl FnMut() -> PathBuf) -> Res
 
 pub(crate) fn write_recording(evidence: &Evidence, folder: &Path, stem: &str) -> Result<PathBuf> {
     let draft = draft(folder)?;
-    decode(evidence, draft.as_file()).to(format_args!("write a recording to {}", folder.display()))?;
+    decode(evidence, &mut draft.as_file()).to(format_args!("write a recording to {}", folder.display()))?;
     publish(draft, || unused_path(folder, stem))
 }
 

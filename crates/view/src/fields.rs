@@ -3,7 +3,7 @@
 use tailcone_jfr::metadata::Unit;
 use tailcone_jfr::{Event, Object, Result, Value};
 
-use crate::text::{Bytes, Precise, clipped};
+use crate::text::{Bytes, Precise, clipped, timestamp};
 use crate::threads;
 
 /// Longer texts are cut, to keep a line to a screen's width or two.
@@ -37,9 +37,7 @@ pub fn line(event: &Event) -> Result<String> {
             Value::Span(nanos) => {
                 Some(i64::try_from(nanos).map_or("forever".into(), |nanos| Precise(nanos).to_string()))
             }
-            Value::Time(nanos) => i64::try_from(nanos / 1_000_000)
-                .ok()
-                .and_then(|millis| Some(jiff::Timestamp::from_millisecond(millis).ok()?.to_string())),
+            Value::Time(nanos) => Some(timestamp(nanos)),
             Value::Int(_) | Value::Unsigned(_) => value.as_i128().map(|number| match field.unit() {
                 Unit::Bytes if number >= 0 => Bytes(number as u64).to_string(),
                 Unit::Address => format!("{:#x}", number as u64),

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 use std::hash::Hasher;
+use std::time::{Duration, UNIX_EPOCH};
 
 /// Recorded text that stays text in a terminal: control characters are shown, not obeyed.
 pub struct Plain<'a>(pub &'a str);
@@ -77,6 +78,14 @@ impl Display for Precise {
                 2
             }
         )
+    }
+}
+
+/// Nanoseconds since the Unix epoch, as in `2027-01-01T09:30:00.250Z`.
+pub fn timestamp(nanos: i128) -> String {
+    match u64::try_from(nanos) {
+        Ok(nanos) => humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_nanos(nanos)).to_string(),
+        Err(_) => format!("{} s from 1970", nanos / 1_000_000_000),
     }
 }
 

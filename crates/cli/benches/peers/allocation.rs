@@ -1,15 +1,17 @@
 //! What allocation tracking costs, each tracker against the same allocator untracked.
 
 use std::ffi::OsStr;
-use std::process::Command;
+use std::process::{Command, Output};
 use std::time::Instant;
 
-use crate::measure::{Figures, Target, figure_in, figure_of, heading, rounds, row};
+use crate::chart;
+use crate::measure::{Target, figure_in, heading, rounds, row, side_by_side};
 use crate::support::{JEMALLOC, Scene, tool};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Tracker {
     Glibc,
+    Floor,
     Tailcone,
     Jemalloc,
     TailconeOverJemalloc,
@@ -20,8 +22,8 @@ enum Tracker {
 
 use Tracker::*;
 
-const TRACKERS: [Tracker; 7] =
-    [Glibc, Tailcone, Jemalloc, TailconeOverJemalloc, JemallocProfiler, Heaptrack, AsyncProfiler];
+const TRACKERS: [Tracker; 8] =
+    [Glibc, Floor, Tailcone, Jemalloc, TailconeOverJemalloc, JemallocProfiler, Heaptrack, AsyncProfiler];
 
 impl Tracker {
     /// These take many times as long, so they get less work and fewer rounds.
@@ -37,6 +39,7 @@ impl Tracker {
         };
         match self {
             Glibc | Tailcone => &mut command,
+            Floor => command.env("LD_PRELOAD", scene.path("floor.so")),
             Jemalloc | TailconeOverJemalloc => command.env("LD_PRELOAD", JEMALLOC),
             JemallocProfiler => command.env("LD_PRELOAD", JEMALLOC).env("MALLOC_CONF", "prof:true"),
             Heaptrack => command.args(["-o", "heaptrack"]),
@@ -48,39 +51,54 @@ impl Tracker {
         command
     }
 
-    /// The figure that the command prints. A run under tailcone counts only if it was really recorded.
-    fn figure(self, scene: &Scene, command: &mut Command) -> Option<f64> {
-        if !matches!(self, Tailcone | TailconeOverJemalloc) {
-            return figure_of(command);
+    /// A run under tailcone counts only if it was really recorded.
+    fn check(self, scene: &Scene, output: Output) {
+        if matches!(self, Tailcone | TailconeOverJemalloc) {
+            let run = scene.collect(output).succeeded();
+            assert!(run.events.allocations().count() > 20 && run.events.named("jdk.DataLoss").is_empty());
+            std::fs::remove_file(&run.file).unwrap();
         }
-        let run = scene.finish(command).succeeded();
-        assert!(run.events.allocations().count() > 20 && run.events.named("jdk.DataLoss").is_empty());
-        std::fs::remove_file(&run.file).unwrap();
-        figure_in(&run.stdout)
     }
 }
 
-fn peer_rows(figures: &[Figures; 7], compare: fn(&Figures, &Figures) -> Figures, target: Target) {
-    let [glibc, tailcone, jemalloc, over_jemalloc, jemalloc_profiler, heaptrack, async_profiler] = figures;
-    row("tailcone", &compare(tailcone, glibc), target);
-    row("tailcone, over jemalloc", &compare(over_jemalloc, jemalloc), target);
-    row("jemalloc's profiler", &compare(jemalloc_profiler, jemalloc), Target::None);
-    row("heaptrack", &compare(heaptrack, glibc), Target::None);
-    row("async-profiler", &compare(async_profiler, glibc), Target::None);
+/// Each tracker, with the allocator that it is compared with, and whether the target is for it.
+const ROWS: [(&str, Tracker, Tracker, bool); 6] = [
+    ("(the floor: counting and looking up, with no record)", Floor, Glibc, false),
+    ("tailcone", Tailcone, Glibc, true),
+    ("tailcone, over jemalloc", TailconeOverJemalloc, Jemalloc, true),
+    ("jemalloc's profiler", JemallocProfiler, Jemalloc, false),
+    ("heaptrack", Heaptrack, Glibc, false),
+    ("async-profiler", AsyncProfiler, Glibc, false),
+];
+
+fn scene() -> Scene {
+    let scene = Scene::new();
+    scene.build_as("floor.c", "floor.so", &["-shared", "-fPIC", "-fno-plt", "-fno-builtin"]);
+    scene
 }
 
 pub fn malloc_and_free() {
-    let scene = Scene::new();
+    let scene = scene();
     let program = scene.build("malloc_loop.c", &[]);
     for threads in ["1", "2"] {
-        let figures = rounds(7, TRACKERS, |&tracker, round| {
-            let pairs = if tracker.is_slow() { "1000000" } else { "50000000" };
-            (round == 0 || !tracker.is_slow())
-                .then(|| tracker.figure(&scene, tracker.command(&scene, &program).args([threads, pairs])))?
+        let figures = rounds(11, TRACKERS, |&tracker, round| {
+            let pairs = if tracker.is_slow() { "1000000" } else { "30000000" };
+            let mut command = (round < 3 || !tracker.is_slow()).then(|| tracker.command(&scene, &program))?;
+            let output = command.args([threads, pairs]).output().ok()?;
+            (figure_in(&String::from_utf8_lossy(&output.stdout)), tracker.check(&scene, output)).0
         });
+        let added = |tracker: Tracker, base: Tracker| figures[tracker as usize].minus(&figures[base as usize]);
         heading(&format!("Nanoseconds added to a malloc and free pair, with 1 GiB live, on {threads} thread(s)"));
-        row("(a whole pair with glibc alone)", &figures[0], Target::None);
-        peer_rows(&figures, Figures::minus, Target::AtMost(2.5));
+        row("(a whole pair with glibc alone)", &figures[Glibc as usize], Target::None);
+        for (label, tracker, base, has_target) in ROWS {
+            row(label, &added(tracker, base), if has_target { Target::AtMost(2.5) } else { Target::None });
+        }
+        for (label, tracker, base, _) in ROWS[3..5].iter().filter(|_| threads == "1") {
+            chart::bar(
+                &format!("Added to malloc and free: {label}"),
+                &added(*tracker, *base).over(&added(Tailcone, Glibc)),
+            );
+        }
     }
 }
 
@@ -119,21 +137,24 @@ const PROGRAMS: &[(&str, &[&str])] = &[
 ];
 
 pub fn real_programs() {
-    let scene = Scene::new();
-    let stopwatch = scene.build("stopwatch.c", &[]);
+    let scene = scene();
+    let cpu_time = scene.build("cpu_time.c", &[]);
     for &(program, arguments) in PROGRAMS {
-        let figures = rounds(41, TRACKERS, |&tracker, round| {
-            if !tracker.is_slow() {
-                return tracker
-                    .figure(&scene, tracker.command(&scene, &stopwatch).args(["1", program]).args(arguments));
-            }
-            // These do not follow a child, so they are timed from outside.
-            let start = Instant::now();
-            let output = (round == 0).then(|| tracker.command(&scene, program).args(arguments).output())?;
-            output.ok()?.status.success().then(|| start.elapsed().as_secs_f64() * 1e3)
-        });
-        heading(&format!("Time from fork to exit of {program}, as a multiple of its time untracked"));
-        row("(milliseconds with glibc alone)", &figures[0], Target::None);
-        peer_rows(&figures, Figures::over, Target::AtMost(1.03));
+        heading(&format!("CPU time of {program}, as a multiple of its time untracked"));
+        for (label, tracker, base, has_target) in ROWS {
+            let times = if tracker.is_slow() {
+                // These do not follow a child, so they are timed from outside.
+                let [untracked, tracked] = rounds(1, [base, tracker], |tracker, _| {
+                    let (start, output) = (Instant::now(), tracker.command(&scene, program).args(arguments).output());
+                    output.ok()?.status.success().then(|| start.elapsed().as_secs_f64())
+                });
+                tracked.over(&untracked)
+            } else {
+                let mut commands = [base, tracker].map(|tracker| tracker.command(&scene, &cpu_time));
+                commands.iter_mut().for_each(|command| _ = command.arg(program).args(arguments));
+                side_by_side(commands, |output| tracker.check(&scene, output))
+            };
+            row(label, &times, if has_target { Target::AtMost(1.03) } else { Target::None });
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::process::{Child, Command, Stdio};
 
 use tailcone_jfr::Recording;
 
+use crate::chart;
 use crate::measure::{Figures, Target, heading, labelled, row};
 use crate::support::{Scene, eventually, kill, source, stdout_of, tool};
 
@@ -158,6 +159,16 @@ pub fn events() {
         ratio("JFR over tailcone", &jfr, &ours, Target::AtLeast(5.0));
         ratio("dial9 over tailcone", &dial9, &ours, Target::AtLeast(5.0));
         ratio("JFR over tailcone, with 20 frames", &jfr_with_stack, &with_stack, Target::AtLeast(7.0));
+        for (label, peer, ours) in [
+            ("An event: JFR 25", &jfr, &ours),
+            ("An event: dial9", &dial9, &ours),
+            ("An event from C: LTTng-UST", &lttng, &in_c),
+            ("An event with 20 frames: JFR 25", &jfr_with_stack, &with_stack),
+            ("A tracing event: the non-blocking formatter", &formatter, &layer),
+        ] {
+            (threads == "1").then(|| chart::bar(label, &peer.caller().over(&ours.caller())));
+        }
+        ratio("(JFR over rdtsc: the most that is possible)", &jfr, &rdtsc, Target::None);
         ratio("non-blocking fmt over the tailcone layer", &formatter, &layer, Target::AtLeast(5.0));
     }
 }
@@ -165,25 +176,52 @@ pub fn events() {
 pub fn rest_of_crate() {
     let scene = Scene::new();
     let rust = |what, count, settings| emitter(&scene, [what, "1", count], settings);
-    let [off, context, log, system, allocator, start, full] = outputs(
-        &scene,
-        [
-            rust("tailcone", "100000000", "bench.Order#enabled=false"),
-            rust("tailcone-context", "100000000", ""),
-            rust("tailcone-log", "5000000", ""),
-            rust("system", "50000000", ""),
-            rust("tailcone-allocator", "50000000", ""),
-            rust("tailcone-start", "0", ""),
-            rust("tailcone", "1000000", ""),
-        ],
-    );
-    assert!(allocator.figures("recorded").median() > 5000.0 && log.figures("recorded").median() > 64.0);
-    heading("The rest of the crate");
+    let program = scene.build_with_api("say_tailcone.c");
+    let in_c = |what| {
+        let mut command = scene.command(&program);
+        command.args(["1", "5000000"]).env("WHAT", what).env("TAILCONE_DIR", boxes());
+        command
+    };
+    let [off, timed, span, context, log, mark, c_context, c_log, c_mark, system, allocator, start, full, sampled] =
+        outputs(
+            &scene,
+            [
+                rust("tailcone", "100000000", "bench.Order#enabled=false"),
+                rust("tailcone-timed", "10000000", ""),
+                rust("tailcone-span", "2000000", ""),
+                rust("tailcone-context", "100000000", ""),
+                rust("tailcone-log", "5000000", ""),
+                rust("tailcone-mark", "2000000", ""),
+                in_c("context"),
+                in_c("log"),
+                in_c("mark"),
+                rust("system", "50000000", ""),
+                rust("tailcone-allocator", "50000000", ""),
+                rust("tailcone-start", "0", ""),
+                rust("tailcone", "1000000", "jdk.ExecutionSample#enabled=false"),
+                rust("tailcone", "1000000", "jdk.ExecutionSample#period=1ms"),
+            ],
+        );
+    assert!([&timed, &span, &allocator].iter().all(|outputs| outputs.figures("recorded").median() > 5000.0));
+    let with_logs = [&log, &mark, &c_log, &c_mark].map(|outputs| outputs.figures("recorded").median());
+    assert!(with_logs.iter().all(|&count| count >= start.figures("recorded").median() + 50.0));
+    heading("The rest of the crate and the C API");
     row("an event that is off, ns", &off.caller(), Target::AtMost(1.0));
     row("context!, entered and left, ns", &context.caller(), Target::AtMost(3.0));
     row("log! with two arguments, ns", &log.caller(), Target::AtMost(60.0));
+    for (label, outputs) in [
+        ("mark!, begun and ended, ns", &mark),
+        ("an event with a duration, ns", &timed),
+        ("a tracing span, ns", &span),
+        ("from C: a context, ns", &c_context),
+        ("from C: a log entry of fixed text, ns", &c_log),
+        ("from C: a mark, ns", &c_mark),
+    ] {
+        row(label, &outputs.caller(), Target::None);
+    }
     row("Allocator, ns added to a pair", &allocator.caller().minus(&system.caller()), Target::AtMost(2.0));
     row("start(), ms", &start.caller(), Target::AtMost(5.0));
     let rate = full.figures("recorded").paired(&full.figures("dump"), |events, seconds| events / seconds / 1e6);
     row("dump() of a full box, million events a second", &rate, Target::AtLeast(10.0));
+    row("  with CPU samples, whose symbols are loaded, seconds", &sampled.figures("dump"), Target::None);
 }

@@ -2,6 +2,8 @@
 
 mod allocation;
 mod always_on;
+mod chart;
+mod commands;
 mod crash;
 mod events;
 mod launcher;
@@ -26,6 +28,7 @@ const PARTS: &[(&str, fn())] = &[
     ("crash", crash::crash),
     ("reading", reading::reading),
     ("sharing", sharing::sharing),
+    ("commands", commands::commands),
     ("shapes", shapes::shapes),
     ("start", launcher::start_up),
     ("keeper", launcher::keeper),
@@ -39,8 +42,11 @@ fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let names: Vec<_> = PARTS.iter().map(|(name, _)| *name).collect();
     assert!(wanted.iter().all(|name| names.contains(&name.as_str())), "the parts are {names:?}");
+    measure::begin_table();
     PARTS
         .iter()
         .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
         .for_each(|(_, part)| part());
+    measure::end_table();
+    chart::draw();
 }

@@ -1,13 +1,14 @@
 //! Repeated measurements, and the table that shows them.
 
-use std::process::Command;
+use std::process::{Command, Output, Stdio};
+use std::sync::Mutex;
 
 /// The results of one measurement, in the order in which they were taken.
 #[derive(Clone, Default)]
 pub struct Figures(pub Vec<f64>);
 
 impl Figures {
-    fn quantile(&self, share: f64) -> f64 {
+    pub fn quantile(&self, share: f64) -> f64 {
         let mut sorted = self.0.clone();
         sorted.sort_by(f64::total_cmp);
         sorted.get((share * (sorted.len() as f64 - 1.0)).round() as usize).copied().unwrap_or(f64::NAN)
@@ -47,6 +48,25 @@ pub fn rounds<T, const N: usize>(
     figures
 }
 
+/// Runs two commands at once, round after round, and gives the second's figure over the first's. `check` sees each of its outputs.
+///
+/// Both must keep to one processor and print their CPU time. They then take turns every few milliseconds, so that whatever slows
+/// the machine slows both, and a difference of 1% shows.
+pub fn side_by_side(mut commands: [Command; 2], mut check: impl FnMut(Output)) -> Figures {
+    let round = |round: usize| {
+        let mut start =
+            |index: usize| (index, commands[index].stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
+        let mut children = [start(round % 2), start(1 - round % 2)];
+        children.sort_by_key(|&(index, _)| index);
+        let outputs = children.map(|(_, child)| child.wait_with_output().unwrap());
+        let [base, other] = outputs.each_ref().map(|output| figure_in(&String::from_utf8_lossy(&output.stdout)));
+        let [_, output] = outputs;
+        check(output);
+        Some(other? / base?)
+    };
+    Figures((0..15).filter_map(round).collect())
+}
+
 /// The number after `label` in a program's output.
 pub fn labelled(stdout: &str, label: &str) -> Option<f64> {
     stdout.lines().find_map(|line| line.strip_prefix(label)?.trim().parse().ok())
@@ -60,8 +80,22 @@ pub fn figure_of(command: &mut Command) -> Option<f64> {
     figure_in(&String::from_utf8_lossy(&command.output().ok()?.stdout))
 }
 
+/// The latest heading, and each row so far that has missed its target.
+static MISSES: Mutex<(String, Vec<String>)> = Mutex::new((String::new(), Vec::new()));
+
+pub fn begin_table() {
+    println!("{:<58}{:>10}  {:<22}target", "", "median", "quartiles");
+}
+
 pub fn heading(text: &str) {
-    println!("\n{text}\n{:<52}{:>10}  {:<22}target", "", "median", "quartiles");
+    println!("\n{text}");
+    MISSES.lock().unwrap().0 = text.into();
+}
+
+pub fn end_table() {
+    let (_, misses) = &*MISSES.lock().unwrap();
+    println!("\nTargets missed: {}", misses.len());
+    misses.iter().for_each(|miss| println!("  {miss}"));
 }
 
 /// A target for a median.
@@ -74,7 +108,7 @@ pub enum Target {
 
 pub fn row(label: &str, figures: &Figures, target: Target) {
     if figures.0.is_empty() {
-        return println!("  {label:<50}{:>10}", "failed");
+        return println!("  {label:<56}{:>10}", "failed");
     }
     let (median, verdict) = (figures.median(), |is_met| if is_met { "met" } else { "MISSED" });
     let target = match target {
@@ -82,6 +116,10 @@ pub fn row(label: &str, figures: &Figures, target: Target) {
         Target::AtMost(limit) => format!("at most {limit}: {}", verdict(median <= limit)),
         Target::AtLeast(limit) => format!("at least {limit}: {}", verdict(median >= limit)),
     };
+    if target.ends_with("MISSED") {
+        let (heading, misses) = &mut *MISSES.lock().unwrap();
+        misses.push(format!("{heading}: {label}"));
+    }
     let decimals = if median.abs() < 2.0 {
         3
     } else if median.abs() < 100.0 {
@@ -90,5 +128,5 @@ pub fn row(label: &str, figures: &Figures, target: Target) {
         0
     };
     let spread = format!("{:.decimals$} to {:.decimals$}", figures.quantile(0.25), figures.quantile(0.75));
-    println!("  {label:<50}{median:>10.decimals$}  {spread:<22}{target}");
+    println!("  {label:<56}{median:>10.decimals$}  {spread:<22}{target}");
 }

@@ -43,8 +43,14 @@ pub fn cost(command: &mut Command) -> (f64, f64) {
     (start.elapsed().as_secs_f64(), usage.ru_maxrss as f64 * 1024.0 / 1e6)
 }
 
-/// Gives the peak memory of each.
-pub fn compare(label: &str, count: usize, mut commands: [Command; 2], times: Target) -> [Figures; 2] {
+/// Gives the peak memory of each. The chart shows it under `bar`, if there is one.
+pub fn compare(
+    label: &str,
+    bar: Option<&str>,
+    count: usize,
+    mut commands: [Command; 2],
+    times: Target,
+) -> [Figures; 2] {
     let mut memory = [Figures::default(), Figures::default()];
     let [ours, theirs] = rounds(count, [0, 1], |&index, _| {
         let (seconds, megabytes) = cost(&mut commands[index]);
@@ -54,6 +60,7 @@ pub fn compare(label: &str, count: usize, mut commands: [Command; 2], times: Tar
     row(&format!("{label}: tailcone"), &ours, Target::None);
     row(&format!("{label}: the peer"), &theirs, Target::None);
     row(&format!("{label}: times faster"), &theirs.over(&ours), times);
+    bar.inspect(|bar| crate::chart::bar(bar, &theirs.over(&ours)));
     memory
 }
 
@@ -77,7 +84,13 @@ pub fn reading() {
         };
         let [ours, theirs]: [u64; 2] = sums.each_mut().map(total);
         assert_eq!(ours, theirs);
-        let [ours, theirs] = compare("sum by top frame", 3, sums, Target::AtLeast(5.0));
+        let [ours, theirs] = compare(
+            "sum by top frame",
+            Some(&format!("A sum over {kind}: async-profiler's reader")),
+            5,
+            sums,
+            Target::AtLeast(5.0),
+        );
         row("sum by top frame: peak MB", &ours, Target::None);
         row("sum by top frame: share of the peer's memory", &ours.over(&theirs), Target::AtMost(0.25));
 
@@ -89,7 +102,8 @@ pub fn reading() {
         {
             let mut commands = [scene.command(TAILCONE), java(&scene, "jfr")];
             commands.iter_mut().for_each(|command| _ = command.args(words.split(' ')).arg(&file));
-            compare(words, count, commands, Target::AtLeast(times));
+            let bar = (kind == "stacks" && words != "view tlabs").then(|| format!("{words}: the JDK's jfr"));
+            compare(words, bar.as_deref(), count, commands, Target::AtLeast(times));
         }
     }
     heading("Milliseconds to answer from a small file");

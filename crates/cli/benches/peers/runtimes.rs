@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::measure::{Target, figure_in, figure_of, heading, rounds, row};
+use crate::measure::{Target, heading, row, side_by_side};
 use crate::support::{Scene, TAILCONE};
 
 const SCHEME: &str = "(do ((round 0 (+ round 1))) ((= round 60))
@@ -15,38 +15,30 @@ const LUA_WITH_CALLS: &str =
 
 pub fn runtimes() {
     let scene = Scene::new();
-    let stopwatch = scene.build("stopwatch.c", &[]);
-    heading("Time of a runtime that allocates heavily, as a multiple of its time unrecorded");
-    let [plain, recorded] = rounds(41, [false, true], |&is_recorded, _| {
-        let mut command = if is_recorded { scene.launcher(&["--quiet"]) } else { scene.command("env") };
-        command.arg(&stopwatch).args(["1", "guile-3.0", "-c", SCHEME]);
-        if !is_recorded {
-            return figure_of(&mut command);
-        }
-        let run = scene.finish(&mut command).succeeded();
-        assert!(run.events.named("jdk.GarbageCollection").len() > 10 && run.events.allocations().count() > 20);
-        figure_in(&run.stdout)
+    let cpu_time = scene.build("cpu_time.c", &[]);
+    heading("CPU time of a runtime that allocates heavily, as a multiple of its time unrecorded");
+    let mut commands = [scene.command("env"), scene.launcher(&["--quiet"])];
+    commands.iter_mut().for_each(|command| _ = command.arg(&cpu_time).args(["guile-3.0", "-c", SCHEME]));
+    let times = side_by_side(commands, |output| {
+        let events = scene.collect(output).succeeded().events;
+        assert!(events.named("jdk.GarbageCollection").len() > 10 && events.allocations().count() > 20);
     });
-    row("Guile", &recorded.over(&plain), Target::AtMost(1.03));
+    row("Guile", &times, Target::AtMost(1.03));
     for (host, shape, script) in
         [("lua_host", "tables", LUA), ("lua_host", "trees", LUA_WITH_CALLS), ("luajit_host", "tables", LUA)]
     {
-        // The script times itself, so that writing the recording is not counted.
-        std::fs::write(
-            scene.path("load.lua"),
-            format!("local start = os.clock() {script} print('figure ' .. os.clock() - start)"),
-        )
-        .unwrap();
-        let [plain, recorded] = rounds(41, [false, true], |&is_recorded, _| {
-            let mut command = scene.command(Path::new(TAILCONE).with_file_name("examples").join(host));
-            command.arg("load.lua").env("TAILCONE_OUTPUT", "out");
-            if !is_recorded {
-                return figure_of(command.env("UNRECORDED", "1"));
-            }
-            let run = scene.finish(&mut command).succeeded();
-            assert!(!run.events.named("jdk.ClassLoad").is_empty());
-            figure_in(&run.stdout)
+        // The script times itself, so that writing the recording is not counted. When Lua collects depends on the size of its
+        // heap, which attaching changes, so both start from the same.
+        let level = "collectgarbage() BALLAST = {} while collectgarbage('count') < 256 do BALLAST = {BALLAST} end collectgarbage()";
+        let timed = format!("{level} local start = os.clock() {script} print('figure ' .. os.clock() - start)");
+        std::fs::write(scene.path("load.lua"), timed).unwrap();
+        let commands = [("UNRECORDED", "1"), ("TAILCONE_OUTPUT", "out")].map(|(name, value)| {
+            let mut command = scene.command("taskset");
+            command.args(["-c", "0"]).arg(Path::new(TAILCONE).with_file_name("examples").join(host));
+            command.arg("load.lua").env(name, value);
+            command
         });
-        row(&format!("{host}, {shape}"), &recorded.over(&plain), Target::AtMost(1.03));
+        let check = |output| assert!(!scene.collect(output).succeeded().events.named("jdk.ClassLoad").is_empty());
+        row(&format!("{host}, {shape}"), &side_by_side(commands, check), Target::AtMost(1.03));
     }
 }

@@ -2,16 +2,20 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use crate::measure::{Target, heading, labelled, rounds, row};
+use crate::measure::{Figures, Target, heading, row};
 use crate::support::{Scene, TAILCONE, eventually, kill, stdout_of};
 
-const ROUNDS: usize = 41;
+const TARGET: Target = Target::AtLeast(0.99);
+/// Each start of a server has its own luck.
+const STARTS: usize = 7;
+const ROUNDS_A_START: usize = 3;
 
-/// A server that listens on loopback. It has one processor, and its load the other.
+/// A server that listens on loopback. It has the first processor, with any keeper, and its load has the second.
 struct Server {
     process: std::process::Child,
     port: u16,
@@ -22,9 +26,16 @@ impl Server {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let mut command = scene.command("taskset");
         command.args(["-c", "0"]).args([TAILCONE, "run", "-q", "-o", "out", "--"].iter().filter(|_| is_recorded));
-        let process = command.args(arguments(port)).stdout(Stdio::null()).spawn().unwrap();
+        let process = command.args(arguments(port)).stdout(Stdio::null()).process_group(0).spawn().unwrap();
         eventually("the server", || TcpStream::connect(("127.0.0.1", port)).ok());
         Self { process, port }
+    }
+
+    /// The CPU time so far of all its processes' threads.
+    fn seconds(&self, scene: &Scene) -> f64 {
+        let script = format!("for pid in $(pgrep -g {}); do cat /proc/$pid/task/*/schedstat; done", self.process.id());
+        let lines = stdout_of(scene.command("sh").args(["-c", &script]));
+        lines.lines().map(|line| line.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9).sum()
     }
 }
 
@@ -35,28 +46,34 @@ impl Drop for Server {
     }
 }
 
-/// Both servers stay up, and take the load in turn. They are started anew now and then, since each has its own luck.
+/// Both servers take their loads at once, so that whatever slows the machine slows both. `load` gives the requests that were answered.
 fn compare(
     name: &str,
+    target: Target,
     arguments: impl Fn(&Scene, u16, bool) -> Vec<String>,
-    load: impl Fn(&Scene, u16) -> Option<f64>,
+    load: impl Fn(&Scene, u16) -> Option<f64> + Sync,
 ) {
-    let (scene, mut servers) = (Scene::new(), None);
-    let [plain, recorded] = rounds(ROUNDS, [false, true], |&is_recorded, round| {
-        if servers.as_ref().is_none_or(|(batch, _)| *batch != round / 4) {
-            servers = Some((
-                round / 4,
-                [false, true]
-                    .map(|is_recorded| Server::start(&scene, is_recorded, |port| arguments(&scene, port, is_recorded))),
-            ));
+    let (scene, mut rates) = (Scene::new(), [Figures::default(), Figures::default()]);
+    for _ in 0..STARTS {
+        let servers = [false, true]
+            .map(|is_recorded| Server::start(&scene, is_recorded, |port| arguments(&scene, port, is_recorded)));
+        for _ in 0..ROUNDS_A_START {
+            let before = servers.each_ref().map(|server| server.seconds(&scene));
+            let requests = std::thread::scope(|scope| {
+                let (scene, load) = (&scene, &load);
+                let loads = servers.each_ref().map(|&Server { port, .. }| scope.spawn(move || load(scene, port)));
+                loads.map(|load| load.join().unwrap().unwrap())
+            });
+            (0..2).for_each(|index| {
+                rates[index].0.push(requests[index] / (servers[index].seconds(&scene) - before[index]))
+            });
         }
-        load(&scene, servers.as_ref()?.1[usize::from(is_recorded)].port)
-    });
-    drop(servers);
+    }
+    let [plain, recorded] = rates;
     let samples = |file: &std::path::PathBuf| crate::support::Events::read(file).named("jdk.ExecutionSample").len();
     assert!(scene.outputs(".jfr").iter().map(samples).sum::<usize>() > 200, "{name} was not sampled");
-    row(&format!("({name} unrecorded, thousands a second)"), &plain.paired(&plain, |rate, _| rate / 1e3), Target::None);
-    row(name, &recorded.over(&plain), Target::AtLeast(0.99));
+    row(name, &recorded.over(&plain), target);
+    row("  (unrecorded, in thousands)", &plain.paired(&plain, |rate, _| rate / 1e3), Target::None);
 }
 
 fn words(text: &str) -> Vec<String> {
@@ -67,32 +84,33 @@ fn on_other_processor(scene: &Scene, command: &str) -> String {
     stdout_of(scene.command("taskset").args(["-c", "1"]).args(words(command)))
 }
 
-/// Sends batches of requests to the tokio example for half a second.
+/// Sends batches of requests to the tokio example for a second.
 fn load_cache(port: u16) -> Option<f64> {
     const BATCH: usize = 50;
     let mut stream = TcpStream::connect(("127.0.0.1", port)).ok()?;
     stream.set_nodelay(true).ok()?;
     let (mut answers, start, mut count) = (BufReader::new(stream.try_clone().ok()?).lines(), Instant::now(), 0);
-    while start.elapsed() < Duration::from_millis(500) {
+    while start.elapsed() < Duration::from_secs(1) {
         stream.write_all(format!("SET key{} value\nGET key7\n", count % 1000).repeat(BATCH / 2).as_bytes()).ok()?;
         count += answers.by_ref().take(BATCH).count();
     }
-    Some(count as f64 / start.elapsed().as_secs_f64())
+    Some(count as f64)
 }
 
 pub fn servers() {
-    heading("Throughput under tailcone run, as a share of that without");
+    heading("Requests for each second of CPU time, with the keeper's, as a share of those unrecorded");
     compare(
         "redis-server",
+        TARGET,
         |_, port, _| words(&format!("redis-server --bind 127.0.0.1 --port {port} --save  --appendonly no")),
         |scene, port| {
-            let rates =
-                on_other_processor(scene, &format!("redis-benchmark -p {port} -t set -r 10000 -n 300000 -P 16 --csv"));
-            rates.lines().last()?.split('"').nth(3)?.parse().ok()
+            on_other_processor(scene, &format!("redis-benchmark -p {port} -t set -r 10000 -n 500000 -P 16 -q"));
+            Some(500_000.0)
         },
     );
     compare(
         "nginx",
+        TARGET,
         |scene, port, _| {
             let config = format!(
                 "daemon off; pid {port}.pid; error_log stderr; worker_processes 1; events {{}}\n\
@@ -104,23 +122,25 @@ pub fn servers() {
             words(&format!("/usr/sbin/nginx -e stderr -p {} -c nginx.conf", folder.display()))
         },
         |scene, port| {
-            labelled(
-                &on_other_processor(scene, &format!("wrk -t 1 -c 32 -d 1s http://127.0.0.1:{port}/")),
-                "Requests/sec:",
-            )
+            let said = on_other_processor(scene, &format!("wrk -t 1 -c 32 -d 1s http://127.0.0.1:{port}/"));
+            said.split_once(" requests in")?.0.split_whitespace().last()?.parse().ok()
         },
     );
     let example = Path::new(TAILCONE).with_file_name("examples/cache_server");
-    compare(
-        "the tokio example",
+    for (name, target, settings) in [
+        ("the tokio example, with its two events a request", TARGET, ""),
+        ("the same with those off", Target::None, "cache.Request#enabled=false,tracing.*#enabled=false"),
+    ] {
         // With no place for its box, the program runs unrecorded.
-        |_, port, is_recorded| {
-            words(&format!(
-                "sh -c {}exec\t{}\t127.0.0.1:{port}\t2>/dev/null",
-                if is_recorded { "" } else { "TAILCONE_DIR=/proc/none\t" },
-                example.display()
-            ))
-        },
-        |_, port| load_cache(port),
-    );
+        let arguments = |_: &Scene, port, is_recorded| {
+            let variable =
+                if is_recorded { format!("TAILCONE_SET={settings}") } else { "TAILCONE_DIR=/proc/none".into() };
+            vec![
+                "sh".into(),
+                "-c".into(),
+                format!("exec env '{variable}' {} 127.0.0.1:{port} 2>/dev/null", example.display()),
+            ]
+        };
+        compare(name, target, arguments, |_, port| load_cache(port));
+    }
 }

@@ -37,7 +37,8 @@ pub fn sharing() {
             .args(["--alloc", "--total", "-o", "collapsed"])
             .arg(&file)
             .arg("theirs");
-        compare("collapsed", 3, [ours("export --format collapsed -o ours"), converter], Target::AtLeast(5.0));
+        let bar = (kind == "stacks" && bytes == LARGE_BYTES).then_some("Collapsed stacks: async-profiler's converter");
+        compare("collapsed", bar, 3, [ours("export --format collapsed -o ours"), converter], Target::AtLeast(5.0));
         assert!(["ours", "theirs"].iter().all(|name| scene.path(name).metadata().unwrap().len() > 0));
         for words in [
             "report",

@@ -87,6 +87,7 @@ pub fn walks() {
         let (ours, theirs) = (ours.minus(&calls), theirs.minus(&calls));
         row(&format!("{label}: tailcone"), &ours, Target::None);
         row(&format!("{label}: libunwind"), &theirs, Target::None);
+        (functions == 128).then(|| crate::chart::bar("A walk of 20 frames: libunwind", &theirs.over(&ours)));
         row(&format!("{label}: times faster"), &theirs.over(&ours), Target::AtLeast(2.0));
     }
 }

@@ -95,7 +95,7 @@ fn write_triggered(pid: u32, folder: &Path, request: &str) -> Result<()> {
 
 pub(super) fn write_dump(pid: u32, folder: &Path, path: &Path) -> Result<()> {
     let (_, evidence) = evidence_of(pid, folder)?;
-    output::replace(path, |file| tailcone_decode::decode(&evidence, file))
+    output::replace(path, |mut file| tailcone_decode::decode(&evidence, &mut file))
 }
 
 /// The process waits meanwhile, and deletes its box once this has succeeded.

@@ -104,7 +104,7 @@ impl Live {
     /// Writes a recording to `path`, and says whether the process still runs.
     pub fn dump(&self, last: Option<Duration>, path: &Path) -> Result<bool> {
         let evidence = self.evidence(self.scope(), last)?;
-        output::replace(path, |file| tailcone_decode::decode(&evidence, file)).map(|()| self.is_running())
+        output::replace(path, |mut file| tailcone_decode::decode(&evidence, &mut file)).map(|()| self.is_running())
     }
 
     /// A recording of its logs, marks and contexts, with no events.

@@ -135,10 +135,7 @@ impl Report {
             signal: process.exit.as_ref().and_then(|exit| exit.signal.clone()),
             status: process.exit.as_ref().and_then(|exit| exit.status),
             ended_badly: process.ended_badly(),
-            started: process
-                .start
-                .and_then(|start| jiff::Timestamp::from_millisecond(start / 1_000_000).ok())
-                .map(|start| start.to_string()),
+            started: process.start.map(|start| crate::text::timestamp(start.into())),
             uptime_seconds: process.start.map(|start| {
                 process.exit.as_ref().map_or(overview.end, |exit| exit.time).saturating_sub(start) as f64 / 1e9
             }),
