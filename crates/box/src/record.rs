@@ -170,10 +170,12 @@ pub enum EntryPoint {
     AllocZeroed,
     /// A language runtime's own heap.
     Managed,
+    Mallocx,
+    Rallocx,
 }
 
 impl EntryPoint {
-    const ALL: [(Self, &str); 14] = [
+    const ALL: [(Self, &str); 16] = [
         (Self::Malloc, "malloc"),
         (Self::Calloc, "calloc"),
         (Self::Realloc, "realloc"),
@@ -188,6 +190,8 @@ impl EntryPoint {
         (Self::Alloc, "alloc"),
         (Self::AllocZeroed, "alloc_zeroed"),
         (Self::Managed, "managed allocation"),
+        (Self::Mallocx, "mallocx"),
+        (Self::Rallocx, "rallocx"),
     ];
 
     /// The entry point with this number.

@@ -20,6 +20,7 @@ pub mod heap;
 #[cfg(feature = "c-api")]
 mod held;
 pub mod io;
+mod jemalloc;
 pub mod life;
 pub mod locks;
 pub mod mappings;

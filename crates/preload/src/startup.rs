@@ -74,6 +74,7 @@ pub extern "C" fn constructor() {
     crate::signals::install();
     if process::is_attached() {
         crate::boehm::watch();
+        crate::jemalloc::watch();
     }
 }
 

@@ -61,7 +61,7 @@ pub fn commands() {
     for bytes in ["1", LARGE_BYTES] {
         let file = recording(&scene, "stacks", bytes);
         heading(&format!("Milliseconds for a recording of {:.1} MB", file.metadata().unwrap().len() as f64 / 1e6));
-        for words in ["metadata FILE", "scrub --exclude-events ObjectAllocationOutsideTLAB FILE scrubbed.jfr"] {
+        for words in ["metadata FILE", "scrub --exclude-events *OutsideTLAB FILE copy.jfr"] {
             time(&scene, words, file.to_str().unwrap());
         }
     }

@@ -2,11 +2,14 @@
 
 use std::process::{Child, Command, Stdio};
 
+use tailcone_box::layout::MANIFEST_FILE;
+use tailcone_box::read::{BoxFile, Manifest};
+use tailcone_decode::{Evidence, OpenBox};
 use tailcone_jfr::Recording;
 
 use crate::chart;
-use crate::measure::{Figures, Target, heading, labelled, row};
-use crate::support::{Scene, eventually, kill, source, stdout_of, tool};
+use crate::measure::{Figures, Target, heading, labelled, rounds, row};
+use crate::support::{Scene, Started, eventually, kill, source, stdout_of, tool};
 
 const ROUNDS: usize = 5;
 const WITH_STACK: &str = "bench.Order#stackTrace=true,tailcone#stackDepth=20";
@@ -25,6 +28,10 @@ impl Outputs {
     }
 }
 
+fn count_events(recording: &Recording) -> usize {
+    recording.chunks().map(|chunk| chunk.unwrap().events().count()).sum()
+}
+
 /// Runs each command in turn, round after round. If one dumps a recording, its output gains the count of what is in it.
 fn outputs<const N: usize>(scene: &Scene, mut commands: [Command; N]) -> [Outputs; N] {
     let mut all = [(); N].map(|()| Outputs::default());
@@ -32,9 +39,7 @@ fn outputs<const N: usize>(scene: &Scene, mut commands: [Command; N]) -> [Output
         for (command, outputs) in commands.iter_mut().zip(&mut all) {
             let mut output = stdout_of(command);
             if let Some(file) = scene.outputs(".jfr").pop() {
-                let count: usize =
-                    Recording::open(&file).unwrap().chunks().map(|chunk| chunk.unwrap().events().count()).sum();
-                output += &format!("recorded {count}\n");
+                output += &format!("recorded {}\n", count_events(&Recording::open(&file).unwrap()));
                 std::fs::remove_file(file).unwrap();
             }
             outputs.0.push(output);
@@ -173,6 +178,29 @@ pub fn events() {
     }
 }
 
+/// Million events a second, from a full box that has been copied to a file that has been written.
+fn decoding_rate(scene: &Scene) -> Figures {
+    let mut command = emitter(scene, ["tailcone-waits", "1", "1000000"], "jdk.ExecutionSample#enabled=false");
+    let started = Started::new(command.env("TAILCONE_DIR", scene.path("boxes")));
+    let run = scene.path("boxes").read_dir().unwrap().next().unwrap().unwrap().path();
+    let evidence = Evidence {
+        manifest: Manifest::parse(&std::fs::read(run.join(MANIFEST_FILE)).unwrap()).unwrap(),
+        boxes: vec![OpenBox {
+            image: BoxFile::open(&BoxFile::list(&run).unwrap()[0]).unwrap().image().unwrap(),
+            is_alive: true,
+        }],
+        ..Evidence::default()
+    };
+    started.finish();
+    let [rate] = rounds(9, [()], |(), _| {
+        let (mut file, start) = (tempfile::tempfile().unwrap(), std::time::Instant::now());
+        tailcone_decode::decode(&evidence, &mut file).unwrap();
+        let seconds = start.elapsed().as_secs_f64();
+        Some(count_events(&Recording::from_file(file).unwrap()) as f64 / seconds / 1e6)
+    });
+    rate
+}
+
 pub fn rest_of_crate() {
     let scene = Scene::new();
     let rust = |what, count, settings| emitter(&scene, [what, "1", count], settings);
@@ -223,5 +251,7 @@ pub fn rest_of_crate() {
     row("start(), ms", &start.caller(), Target::AtMost(5.0));
     let rate = full.figures("recorded").paired(&full.figures("dump"), |events, seconds| events / seconds / 1e6);
     row("dump() of a full box, million events a second", &rate, Target::AtLeast(10.0));
-    row("  with CPU samples, whose symbols are loaded, seconds", &sampled.figures("dump"), Target::None);
+    row("  only its decoding and writing", &decoding_rate(&scene), Target::AtLeast(10.0));
+    row("  seconds in all", &full.figures("dump"), Target::None);
+    row("  seconds with CPU samples, whose symbols are loaded", &sampled.figures("dump"), Target::None);
 }

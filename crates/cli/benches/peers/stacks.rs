@@ -57,6 +57,14 @@ fn libunwind() -> usize {
     unsafe { UNW_BACKTRACE.wait()(frames.as_mut_ptr(), FRAMES as c_int) as usize }
 }
 
+/// A walk needs a frame to find its rule, and the rule to find the next frame. This makes two such loads a frame, and nothing else.
+fn dependent_loads() -> f64 {
+    const WALKS: usize = 100_000;
+    let (table, start) = (black_box([8_usize; 64]), Instant::now());
+    black_box((0..2 * FRAMES * WALKS).fold(0, |place, _| table[place % table.len()]));
+    start.elapsed().as_secs_f64() * 1e9 / WALKS as f64
+}
+
 pub fn walks() {
     assert!(tailcone_core::stack::prepare());
     // SAFETY: libunwind declares the function with this type.
@@ -66,6 +74,11 @@ pub fn walks() {
             .expect("libunwind")
     });
     heading("Nanoseconds to walk 20 frames");
+    row(
+        "(the floor for a new path: 40 loads that wait in turn)",
+        &rounds(11, [()], |(), _| Some(dependent_loads()))[0],
+        Target::None,
+    );
     for (label, functions, distinct_paths) in [
         ("one stack", 2048, 1),
         ("paths through 128 functions", 128, PATHS),

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::Outcome;
-use super::reading::{open, show_progress, write_output};
+use super::reading::{Filters, open, show_progress, write_output};
 
 /// Write one page for a browser, with findings, a timeline, flame graphs, the report and the events
 #[derive(clap::Args)]
@@ -16,11 +16,13 @@ pub struct Html {
     /// The process that the verdict and the report are about [default: the main program]
     #[arg(long)]
     pid: Option<u32>,
+    #[command(flatten)]
+    filters: Filters,
 }
 
 impl Html {
     pub fn execute(self) -> Outcome {
-        let mut recording = open(&self.files)?;
+        let mut recording = self.filters.apply(open(&self.files)?)?;
         show_progress(&mut recording);
         let beside =
             || if self.files[0] == *"-" { "recording.html".into() } else { self.files[0].with_extension("html") };

@@ -187,6 +187,11 @@ impl Filters {
         }
         Ok(Filter(all))
     }
+
+    pub fn apply(&self, recording: Recording) -> Result<Recording, Failure> {
+        let filter = self.filter(&recording)?;
+        Ok(tailcone_view::filtered(recording, &filter)?)
+    }
 }
 
 #[derive(clap::Args)]

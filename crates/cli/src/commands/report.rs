@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use tailcone_view::{Options, Overview};
 
 use super::Outcome;
-use super::reading::{open, unreadable};
+use super::reading::{Filters, open, unreadable};
 
 /// Show how a recorded program ended or where it stands, what it was doing and who held its memory
 #[derive(clap::Args)]
@@ -22,6 +22,8 @@ pub struct Report {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    filters: Filters,
 }
 
 impl Report {
@@ -31,7 +33,8 @@ impl Report {
             Some(pid) => tailcone::live::Live::find(pid)?.examine()?,
             None => open(std::slice::from_ref(&self.file))?,
         };
-        let overview = Overview::of(&recording, options).map_err(|error| unreadable(&self.file, error))?;
+        let overview =
+            Overview::of(&self.filters.apply(recording)?, options).map_err(|error| unreadable(&self.file, error))?;
         if let Some(pid) = self.pid.filter(|_| !overview.has_subject()) {
             return Err(unreadable(&self.file, format_args!("it has no process {pid}")));
         }

@@ -49,6 +49,17 @@ fn every_entry_point_is_seen_over_jemalloc_whose_mappings_are_not_counted_again(
     check_entry_points(run);
 }
 
+#[test]
+#[ignore = "needs jemalloc"]
+fn jemallocs_own_entry_points_are_seen_too() {
+    let scene = Scene::new();
+    let events = scene.run(&[], scene.build("mallocx.c", &["-ljemalloc"]), &[]).succeeded().events;
+    assert_eq!((events.allocated_by("mixes"), events.held_by("mixes")), (14 * MIB, 5 * MIB));
+    assert_eq!(events.allocation_of(5 * MIB).functions()[0], "mixes");
+    let failure = events.only("tailcone.AllocationFailure");
+    assert_eq!((failure.text("function"), failure.number("alignment")), ("mallocx", 64));
+}
+
 /// Each estimate has a standard error of at most 2.2%, so a fair sampler fails once in about 100,000 runs.
 fn check_fairness(options: &[&str]) -> usize {
     let scene = Scene::new();

@@ -56,7 +56,7 @@ fn a_static_program_runs_and_the_user_is_told() {
 
 #[test]
 #[ignore = "needs root's rights"]
-fn a_setuid_program_runs_and_the_user_is_told() {
+fn a_setuid_program_runs_and_the_user_is_told_as_root() {
     let scene = Scene::new();
     let program = scene.build("holder.c", &[]);
     std::os::unix::fs::chown(&program, Some(65534), None).unwrap();
@@ -94,7 +94,7 @@ fn a_file_size_limit_costs_the_box_and_not_the_program() {
 
 #[test]
 #[ignore = "needs the right to mount a tmpfs"]
-fn a_full_tmpfs_costs_history_and_not_the_program() {
+fn a_full_tmpfs_costs_history_and_not_the_program_as_root() {
     let scene = Scene::new();
     scene.build("holder.c", &[]);
     fs::create_dir(scene.path("boxes")).unwrap();

@@ -101,14 +101,17 @@ fn a_stripped_binary_gets_its_symbols_later_but_only_from_its_own_debug_file() {
     stdout_of(scene.command("strip").arg("deaths"));
     let run = scene.run(&[], &program, &["null"]);
     assert!(!run.report().contains("store_total"));
-    fs::remove_file(program).unwrap();
 
     let before = fs::read(&run.file).unwrap();
     let refused = scene.command(TAILCONE).arg("symbolize").arg(&run.file).arg("other").output().unwrap();
     assert_contains(&String::from_utf8_lossy(&refused.stderr), "build id");
     assert!(!refused.status.success() && fs::read(&run.file).unwrap() == before);
 
-    stdout_of(scene.command(TAILCONE).arg("symbolize").arg(&run.file).arg("kept-elsewhere"));
+    fs::write(scene.path("cut.jfr"), [&before[..], &before[..100]].concat()).unwrap();
+    assert_contains(&scene.refusal(&["symbolize", "cut.jfr", "kept-elsewhere"]), "with -o");
+
+    // The stripped binary is in the working folder, and has the same build id.
+    stdout_of(scene.command(TAILCONE).arg("symbolize").arg(&run.file).args(["kept-elsewhere", "."]));
     let report = stdout_of(scene.command(TAILCONE).arg("report").arg(&run.file));
     assert_contains(&report, whole.report_line("Verdict:"));
     assert_contains(&report, whole.report_line("Signature:"));

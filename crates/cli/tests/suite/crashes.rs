@@ -197,7 +197,7 @@ fn a_child_that_only_forked_or_ran_under_system_gets_its_own_report() {
 
 #[test]
 #[ignore = "needs the right to make a PID namespace"]
-fn the_first_process_of_a_namespace_dies_as_it_would_have() {
+fn the_first_process_of_a_namespace_dies_as_it_would_have_as_root() {
     let scene = Scene::new();
     let program = scene.build("deaths.c", &[]);
     let in_namespace = || {

@@ -149,7 +149,7 @@ impl Drop for Cgroup {
 
 #[test]
 #[ignore = "needs the right to make a memory cgroup"]
-fn a_real_oom_kill_names_the_holder() {
+fn a_real_oom_kill_names_the_holder_as_root() {
     let (scene, group) = (Scene::new(), Cgroup::limited_to(300 * MIB));
     scene.build("holder.c", &[]);
     let run = scene.finish(scene.command("sh").args([
@@ -172,7 +172,7 @@ fn a_real_oom_kill_names_the_holder() {
 
 #[test]
 #[ignore = "needs the right to make a memory cgroup"]
-fn an_oom_kill_that_took_the_keeper_too_is_explained_by_recovery() {
+fn an_oom_kill_that_took_the_keeper_too_is_explained_by_recovery_as_root() {
     let (scene, group) = (Scene::new(), Cgroup::limited_to(300 * MIB));
     scene.build("holder.c", &[]);
     // The program kills its keeper first, as the kernel does in a cgroup that dies as one.

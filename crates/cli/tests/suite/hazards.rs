@@ -88,13 +88,13 @@ fn a_crash_is_explained_with_the_descriptors_reused_and_the_environment_gone() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_crash_is_explained_after_chroot_and_setuid() {
+fn a_crash_is_explained_after_chroot_and_setuid_as_root() {
     explain(&scene(), "confined", ["in crash"; 2]);
 }
 
 #[test]
 #[ignore = "needs the right to mount a tmpfs"]
-fn an_output_folder_that_is_full_or_read_only_costs_neither_the_program_nor_the_evidence() {
+fn an_output_folder_that_is_full_or_read_only_costs_neither_the_program_nor_the_evidence_as_root() {
     let scene = scene();
     for change in ["size=4k", "ro"] {
         let program = format!("mount -o remount,{change} out && ./hazards churn");

@@ -251,7 +251,7 @@ fn a_process_that_ends_during_a_dump_leaves_a_whole_file_or_none() {
 
 #[test]
 #[ignore = "needs root's rights"]
-fn another_users_process_is_refused_either_way() {
+fn another_users_process_is_refused_either_way_as_root() {
     const NOBODY: u32 = 65_534;
     let scene = Scene::new();
     crate::support::stdout_of(scene.command("cp").args([TAILCONE.as_ref(), service().as_path(), ".".as_ref()]));

@@ -33,7 +33,7 @@ fn has_line(output: &str, pattern: &str) -> bool {
 
 #[test]
 #[ignore = "needs the right to make a memory cgroup"]
-fn the_three_cases_go_as_the_manual_says() {
+fn the_three_cases_go_as_the_manual_says_as_root() {
     let (scene, group, folder) =
         (Scene::new(), Cgroup::limited_to(200 * MIB), Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/cases"));
     stdout_of(scene.command("cp").arg("-r").arg(folder.join(".")).arg("."));

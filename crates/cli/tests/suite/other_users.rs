@@ -28,7 +28,7 @@ fn assert_untouched(scene: &Scene) {
 
 #[test]
 #[ignore = "needs root"]
-fn a_stranger_can_read_no_box_spool_or_recording() {
+fn a_stranger_can_read_no_box_spool_or_recording_as_root() {
     let scene = shared_scene();
     let mut launcher = scene.command("sh");
     let mut started = Started::new(launcher.args(["-c", "umask 0; exec ./tailcone run -o out ./service steps"]));
@@ -41,7 +41,7 @@ fn a_stranger_can_read_no_box_spool_or_recording() {
 
 #[test]
 #[ignore = "needs root"]
-fn nothing_is_written_through_what_a_stranger_has_planted() {
+fn nothing_is_written_through_what_a_stranger_has_planted_as_root() {
     let scene = shared_scene();
     for plant in ["ln -s precious boxes", "rm boxes; mkdir -m 777 boxes"] {
         stdout_of(&mut as_stranger(&scene, plant));
@@ -76,7 +76,7 @@ fn nothing_is_written_through_what_a_stranger_has_planted() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_strangers_folder_is_not_used_for_the_library() {
+fn a_strangers_folder_is_not_used_for_the_library_as_root() {
     let script = "mount -t tmpfs none /var/tmp && install -d -o 65534 /var/tmp/tailcone-lib-0 && ./tailcone run -q printenv LD_PRELOAD";
     let preload = stdout_of(shared_scene().command("unshare").args(["--mount", "sh", "-c", script]));
     assert!(preload.starts_with("/tmp/tailcone-lib-0/"), "{preload}");
@@ -84,7 +84,7 @@ fn a_strangers_folder_is_not_used_for_the_library() {
 
 #[test]
 #[ignore = "needs root"]
-fn root_recovers_no_run_of_a_strangers() {
+fn root_recovers_no_run_of_a_strangers_as_root() {
     let scene = shared_scene();
     let script = "export TAILCONE_DIR=$PWD; ./tailcone run --exec -o theirs sh -c 'kill -KILL $$' || rmdir theirs
         ln -s precious theirs; ls tailcone-run-*/manifest";
@@ -96,7 +96,7 @@ fn root_recovers_no_run_of_a_strangers() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_setuid_program_takes_no_orders_from_its_environment() {
+fn a_setuid_program_takes_no_orders_from_its_environment_as_root() {
     let scene = shared_scene();
     stdout_of(scene.command("chmod").args(["u+s", "service"]));
     let variables = "TAILCONE_DIR=precious TAILCONE_OUTPUT=precious TAILCONE_RUN=precious TAILCONE_SET=bad TAILCONE_SETTINGS=precious/file";

@@ -44,7 +44,7 @@ fn redis_saves_in_the_background() {
 
 #[test]
 #[ignore = "needs nginx and root"]
-fn nginx_drops_its_rights_and_reloads() {
+fn nginx_drops_its_rights_and_reloads_as_root() {
     check("nginx", false, "nginx");
 }
 

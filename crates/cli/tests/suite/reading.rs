@@ -96,8 +96,12 @@ fn recordings_of_two_runs_keep_their_own_clocks_and_processes_when_read_as_one()
     assert_eq!(Vec::from_iter(all.named("tailcone.Exit").iter().map(|exit| exit.time)), alone);
     assert_contains(&scene.tailcone(&["report", "all.jfr"]), "exited with status 3");
 
-    scene.tailcone(&["scrub", "--from", "1h", "--threads", "none", runs[1].file.to_str().unwrap(), "late.jfr"]);
-    assert_contains(&scene.tailcone(&["report", "late.jfr"]), "exited with status 4");
+    let report = |filters: &[&str]| scene.tailcone(&[&["report", runs[1].file.to_str().unwrap()], filters].concat());
+    let late = report(&["--from", "1h", "--threads", "none"]);
+    assert!(
+        late.contains("exited with status 4") && !late.contains("greedy") && report(&[]).contains("greedy"),
+        "{late}"
+    );
 }
 
 #[test]

@@ -107,7 +107,7 @@ fn the_launcher_stops_and_continues_with_the_program() {
 
 #[test]
 #[ignore = "needs the right to make a PID namespace"]
-fn as_pid_1_a_signal_becomes_the_status_that_a_shell_would_give() {
+fn as_pid_1_a_signal_becomes_the_status_that_a_shell_would_give_as_root() {
     let scene = Scene::new();
     scene.build("holder.c", &[]);
     for own_proc in [&["--mount-proc"][..], &[]] {
@@ -164,7 +164,7 @@ fn a_program_that_makes_its_own_group_keeps_the_terminal() {
 
 #[test]
 #[ignore = "needs root's rights"]
-fn a_program_can_still_lock_all_its_memory_under_the_usual_limit() {
+fn a_program_can_still_lock_all_its_memory_under_the_usual_limit_as_root() {
     let scene = Scene::new();
     let run = scene.run(&[], scene.build("heaps.c", &[]), &["lock"]).succeeded();
     assert_eq!(run.events.held_by("kept"), crate::support::MIB);

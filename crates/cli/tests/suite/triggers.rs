@@ -65,7 +65,7 @@ fn triggered_dumps_count_toward_the_cap() {
 
 #[test]
 #[ignore = "needs the right to make a memory cgroup"]
-fn memory_passing_a_share_of_its_limit_gets_a_dump_with_the_holder() {
+fn memory_passing_a_share_of_its_limit_gets_a_dump_with_the_holder_as_root() {
     let (scene, group) = (Scene::new(), Cgroup::limited_to(400 * MIB));
     let mut shell = scene.command("sh");
     shell.args(["-c", &group.entry(), "sh", TAILCONE, "run", "-o", "out", "--dump-when", "memory>30%"]);

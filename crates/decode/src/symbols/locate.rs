@@ -18,7 +18,7 @@ const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
 pub struct Locator<'a> {
     storage: &'a Storage,
     held: &'a [PathBuf],
-    held_by_identity: OnceCell<HashMap<Identity, &'a Path>>,
+    held_by_identity: OnceCell<HashMap<Identity, Vec<&'a Path>>>,
     debug_folders: Vec<PathBuf>,
 }
 
@@ -41,10 +41,24 @@ impl<'a> Locator<'a> {
 
     /// The build that ran: still at its path, or else held open since before it was deleted or replaced.
     pub fn binary(&self, path: &Path, identity: Identity) -> Option<Elf<'a>> {
-        self.open_build(path, identity).or_else(|| {
-            let index = || self.held.iter().filter_map(|path| Some((identity_of(path)?, path.as_path()))).collect();
-            self.open_build(self.held_by_identity.get_or_init(index).get(&identity)?, identity)
-        })
+        self.open_build(path, identity).or_else(|| self.held(identity).next())
+    }
+
+    fn held(&self, identity: Identity) -> impl Iterator<Item = Elf<'a>> {
+        let index = self.held_by_identity.get_or_init(|| {
+            let mut index = HashMap::<_, Vec<_>>::default();
+            for (identity, path) in self.held.iter().filter_map(|path| Some((identity_of(path)?, path.as_path()))) {
+                index.entry(identity).or_default().push(path);
+            }
+            index
+        });
+        index.get(&identity).into_iter().flatten().filter_map(move |path| self.open_build(path, identity))
+    }
+
+    /// A file of the same build that was given or is held, and that has more symbols than `binary`.
+    pub fn unstripped(&self, identity: Identity, binary: Option<&Elf>) -> Option<Elf<'a>> {
+        let wealth = |file: &Elf| (file.has_debug_info(), file.object.symbol_table().is_some());
+        self.held(identity).filter(|file| Some(wealth(file)) > binary.map(wealth)).max_by_key(wealth)
     }
 
     fn by_build_id(&self, identity: Identity) -> Option<Elf<'a>> {

@@ -84,7 +84,9 @@ impl<'a> Symbolizer<'a> {
         let separate = if file.is_some_and(Elf::has_debug_info) {
             None
         } else {
-            self.locator.debug_file(&binary.path, binary.identity, file)
+            self.locator
+                .debug_file(&binary.path, binary.identity, file)
+                .or_else(|| self.locator.unstripped(binary.identity, file))
         };
         let debug = separate.as_ref().or(file)?;
         Some(Symbols {

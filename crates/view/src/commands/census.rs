@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use tailcone_jfr::{Chunk, Recording, Result};
+use tailcone_jfr::{Chunk, Error, Recording, Result};
 
 use super::notation;
 use crate::{Condition, Filter, Plain};
@@ -103,4 +103,14 @@ pub fn scrub(recording: &Recording, filter: &Filter, out: &mut impl Write) -> Re
     })?;
     counts.retain(|_, (removed, _)| *removed > 0);
     Ok(counts)
+}
+
+/// What [`scrub`] would leave of a recording, for the commands that read all of one.
+pub fn filtered(recording: Recording, filter: &Filter) -> Result<Recording> {
+    if filter.0.is_empty() {
+        return Ok(recording);
+    }
+    let mut copy = tempfile::tempfile().map_err(Error::Temporary)?;
+    scrub(&recording, filter, &mut copy)?;
+    Recording::from_file(copy)
 }

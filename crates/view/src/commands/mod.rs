@@ -14,7 +14,7 @@ mod profiles;
 mod query;
 
 pub use amounts::parse_time;
-pub use census::{scrub, summarize};
+pub use census::{filtered, scrub, summarize};
 pub use declarations::declare;
 pub use diff::{Diff, Side};
 pub use filter::{Condition, Filter, Patterns};
