@@ -72,6 +72,8 @@ pub mod kind {
     pub const RESIDENT: u16 = 19;
     /// A fact. No detail; ticks; text: the whole list of settings from then on.
     pub const SETTINGS: u16 = 20;
+    /// Dates the [`THREAD`] before it, which has no event to do that. No detail; ticks.
+    pub const RENAMED: u16 = 21;
 }
 
 /// The property that says why a process stopped recording.

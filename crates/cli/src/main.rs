@@ -14,7 +14,7 @@ use tailcone_view::Plain;
 
 /// A flight recorder for native programs: however a program dies, learn what it was doing and who held the memory
 #[derive(Parser)]
-#[command(name = "tailcone", version)]
+#[command(name = "tailcone", version, override_usage = "tailcone <COMMAND>\n       tailcone run -- PROGRAM [ARG]...")]
 struct Arguments {
     #[command(subcommand)]
     command: commands::Command,

@@ -85,6 +85,12 @@ impl Turn {
         self.writer().lane.publish_event(words);
     }
 
+    /// The same for a record that is no event, and so is not counted as one if it is lost.
+    pub fn publish_note(mut self, kind: u16, words: usize) {
+        fill(self.room, 0, [Head::new(kind, words, 0).0]);
+        self.writer().lane.publish_note(words);
+    }
+
     /// Makes `words` of room, after a record that names the thread if the segment lacks one.
     fn prepare(mut self, recorder: &Recorder, identity: ThreadName, words: usize) -> Option<Self> {
         let writer = self.writer();

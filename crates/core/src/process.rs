@@ -221,7 +221,11 @@ pub fn thread_renamed() {
     if let Some(recorder) = Recorder::owned() {
         let now = clock::ticks();
         Thread::current().lane.identify_anew(recorder, now);
-        recorder.lanes.shared_turn(recorder, now, 0);
+        // Its earlier name may be on another lane, so only the time shows which is the later.
+        if let Some(turn) = recorder.lanes.shared_turn(recorder, now, 2) {
+            fill(turn.room, 1, [now]);
+            turn.publish_note(kind::RENAMED, 2);
+        }
     }
 }
 

@@ -105,6 +105,7 @@ impl EventTypes {
                     text("name", "Name"),
                     text("executable", "Executable"),
                     FieldSpec::new("main", "boolean").label("Main Program"),
+                    FieldSpec::new("running", "boolean").label("Still Running"),
                 ],
             )?,
             exit: declare(

@@ -26,7 +26,7 @@ use std::time::SystemTime;
 use foldhash::HashMap;
 
 pub use exit::Cause;
-pub use resymbolize::resymbolize;
+pub use resymbolize::{check_builds, resymbolize};
 pub use spelling::{near_miss, nearest};
 pub use symbols::program;
 use tailcone_box::read::spool::{Death, Spool};
@@ -105,13 +105,19 @@ pub struct Follower<'s> {
     symbolizer: symbols::Symbolizer<'s>,
     seen: HashMap<u64, lanes::Lanes>,
     logged: HashMap<(u64, String), u64>,
+    thread_names: threads::Names,
 }
 
 /// Lends `work` a follower that also looks for binaries at `held_binaries`.
 pub fn follow<T>(held_binaries: &[PathBuf], work: impl FnOnce(&mut Follower) -> T) -> T {
     let storage = symbols::Storage::default();
     let symbolizer = symbols::Symbolizer::new(&storage, held_binaries);
-    work(&mut Follower { symbolizer, seen: HashMap::default(), logged: HashMap::default() })
+    work(&mut Follower {
+        symbolizer,
+        seen: HashMap::default(),
+        logged: HashMap::default(),
+        thread_names: HashMap::default(),
+    })
 }
 
 impl Follower<'_> {

@@ -37,7 +37,7 @@ fn identity(digits: &str) -> Option<Identity> {
 }
 
 /// Fails if one of `files` is not of a build in the recording.
-fn check_builds(recording: &Recording, files: &[PathBuf]) -> Result<()> {
+pub fn check_builds(recording: &Recording, files: &[PathBuf]) -> Result<()> {
     let mut builds = BTreeMap::new();
     for chunk in recording.chunks() {
         for module in chunk?.events_named("tailcone.Module") {
@@ -69,21 +69,15 @@ fn check_builds(recording: &Recording, files: &[PathBuf]) -> Result<()> {
     })
 }
 
-/// Writes `recording` to `out` with the symbols in `named`, which must all match a build in it, and in those of `found`
-/// that do. Gives the binaries that gained symbols, each with the number of its addresses that did.
-pub fn resymbolize(
-    recording: &Recording,
-    named: &[PathBuf],
-    found: &[PathBuf],
-    out: impl Write,
-) -> Result<BTreeMap<String, u64>> {
-    check_builds(recording, named)?;
-    let (storage, files) = (Storage::default(), [named, found].concat());
+/// Writes `recording` to `out` with the symbols of those `files` that match a build in it. Gives the binaries that gained
+/// symbols, each with the number of its addresses that did.
+pub fn resymbolize(recording: &Recording, files: &[PathBuf], out: impl Write) -> Result<BTreeMap<String, u64>> {
+    let storage = Storage::default();
     let origin = recording.chunks().next().transpose()?.map_or(0, |chunk| chunk.header().epoch_nanos(0));
     let (groups, threads, stacks, gains, addresses) = Default::default();
     let mut copier = Copier {
         writer: Writer::new(out, origin),
-        symbolizer: Symbolizer::new(&storage, &files),
+        symbolizer: Symbolizer::new(&storage, files),
         groups,
         threads,
         stacks,

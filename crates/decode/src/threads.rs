@@ -25,10 +25,24 @@ struct Thread {
     known_as: Vec<(u64, u64)>,
 }
 
-#[derive(Default)]
-pub struct Threads(HashMap<(Constant, u64, u32), Vec<Thread>>);
+/// The latest name of each thread, by image and id. A later recording of the same run may not have the record that gave it.
+pub type Names = HashMap<(u64, u32), [u64; 2]>;
 
-impl Threads {
+pub struct Threads<'a> {
+    by_id: HashMap<(Constant, u64, u32), Vec<Thread>>,
+    names: &'a mut Names,
+}
+
+fn text(name: [u64; 2]) -> String {
+    let bytes = name.map(u64::to_le_bytes);
+    String::from_utf8_lossy(bytes.as_flattened().split(|&byte| byte == 0).next().unwrap_or_default()).into()
+}
+
+impl<'a> Threads<'a> {
+    pub fn new(names: &'a mut Names) -> Self {
+        Self { by_id: HashMap::default(), names }
+    }
+
     /// A program's main thread, and whether the program is new.
     pub fn main(
         &mut self,
@@ -37,7 +51,7 @@ impl Threads {
         pid: u32,
         name: &str,
     ) -> Result<(Constant, bool)> {
-        let threads = self.0.entry((home.group, home.image, pid)).or_default();
+        let threads = self.by_id.entry((home.group, home.image, pid)).or_default();
         let is_new = threads.is_empty();
         if is_new {
             let constant = writer.thread(None, name, pid.into(), Some(home.group))?;
@@ -48,9 +62,10 @@ impl Threads {
 
     /// The latest thread with this id. If none is known yet, it gets its name when it is.
     pub fn with_id(&mut self, writer: &mut Writer<impl Write>, home: Home, id: u32) -> Result<Constant> {
-        let threads = self.0.entry((home.group, home.image, id)).or_default();
+        let threads = self.by_id.entry((home.group, home.image, id)).or_default();
         if threads.is_empty() {
-            let constant = writer.thread(None, &format!("thread {id}"), id.into(), Some(home.group))?;
+            let name = self.names.get(&(home.image, id)).map_or_else(|| format!("thread {id}"), |&name| text(name));
+            let constant = writer.thread(None, &name, id.into(), Some(home.group))?;
             threads.push(Thread { constant, name: [0; 2], named_at: 0, known_as: Vec::new() });
         }
         Ok(threads[threads.len() - 1].constant)
@@ -64,7 +79,7 @@ impl Threads {
         name: ThreadName,
         ticks: u64,
     ) -> Result<Constant> {
-        let threads = self.0.entry((home.group, home.image, name.id)).or_default();
+        let threads = self.by_id.entry((home.group, home.image, name.id)).or_default();
         let alias = (home.box_id, name.first_ticks);
         let is_strange_to_box = |thread: &Thread| thread.known_as.iter().all(|&(box_id, _)| box_id != home.box_id);
         let found = threads
@@ -72,10 +87,8 @@ impl Threads {
             .rposition(|thread| thread.known_as.contains(&alias))
             .or_else(|| threads.iter().position(is_strange_to_box));
         let mut define = |known| {
-            let bytes = name.name.map(u64::to_le_bytes);
-            let text =
-                String::from_utf8_lossy(bytes.as_flattened().split(|&byte| byte == 0).next().unwrap_or_default());
-            writer.thread(known, &text, name.id.into(), Some(home.group))
+            self.names.insert((home.image, name.id), name.name);
+            writer.thread(known, &text(name.name), name.id.into(), Some(home.group))
         };
         let Some(thread) = found.map(|index| &mut threads[index]) else {
             let constant = define(None)?;

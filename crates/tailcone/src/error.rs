@@ -9,7 +9,7 @@ pub enum Error {
     #[error("{0}")]
     Setting(String),
     /// There is no such program.
-    #[error("cannot run {}: no such program", .0.display())]
+    #[error("cannot run {}: no such program{}", .0.display(), if .0.is_file() { " on PATH; write ./ before its name" } else { "" })]
     NoProgram(PathBuf),
     /// The program could not be started.
     #[error("cannot run {}: {source}", program.display())]

@@ -32,10 +32,12 @@ pub fn symbolize(input: &Path, debug: &[PathBuf], output: &Path) -> Result<BTree
         say!("{problem}");
     }
     let (folders, named): (Vec<_>, Vec<_>) = debug.iter().cloned().partition(|path| path.is_dir());
+    named.iter().try_for_each(|file| file.metadata().map(drop).to(format_args!("read {}", file.display())))?;
     let (mut found, mut gains) = (Vec::new(), BTreeMap::new());
     folders.iter().for_each(|folder| files_under(folder, MAX_DEPTH, &mut found));
+    tailcone_decode::check_builds(&recording, &named).to(format_args!("symbolize {}", input.display()))?;
     output::replace(output, |file| {
-        tailcone_decode::resymbolize(&recording, &named, &found, file).map(|found| gains = found)
+        tailcone_decode::resymbolize(&recording, &[named, found].concat(), file).map(|found| gains = found)
     })?;
     Ok(gains)
 }

@@ -10,6 +10,7 @@ use super::{Outcome, span};
 #[command(after_help = "Example:\n  tailcone dump 4242 --last 30s -o spike.jfr")]
 pub struct Dump {
     /// The process; the main program of a run stands for its children too
+    #[arg(value_parser = super::pid)]
     pid: u32,
     /// The file, which is replaced [default: a new NAME-PID.dump.jfr]
     #[arg(short, long, value_name = "FILE")]

@@ -22,12 +22,12 @@ pub struct Html {
 
 impl Html {
     pub fn execute(self) -> Outcome {
-        let mut recording = self.filters.apply(open(&self.files)?)?;
-        show_progress(&mut recording);
+        let mut part = self.filters.apply(open(&self.files)?)?;
+        show_progress(&mut part.recording);
         let beside =
             || if self.files[0] == *"-" { "recording.html".into() } else { self.files[0].with_extension("html") };
         let page = self.output.clone().unwrap_or_else(beside);
-        write_output(&page, &self.files, |out| tailcone_view::write_page(&recording, self.pid, out))?;
+        write_output(&page, &self.files, |out| tailcone_view::write_page(&part, self.pid, out))?;
         if self.output.is_none() {
             println!("{}", page.display());
         }

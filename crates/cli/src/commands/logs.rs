@@ -11,6 +11,7 @@ use super::reading::failure;
 #[command(after_help = "Example:\n  tailcone logs 4242 --log Jobs --max 5")]
 pub struct Logs {
     /// The process
+    #[arg(value_parser = super::pid)]
     pid: u32,
     /// Only this log
     #[arg(long, value_name = "NAME")]

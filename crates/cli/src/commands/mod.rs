@@ -68,6 +68,12 @@ fn span(text: &str) -> Result<std::time::Duration, &'static str> {
     tailcone::settings::parse_span(text).ok_or("expected a length of time such as 30s, 5m or 2h")
 }
 
+fn pid(text: &str) -> Result<u32, &'static str> {
+    text.parse().map_err(
+        |_| "expected the id of a running process, as `tailcone ps` lists them; `report` and `view` read recordings",
+    )
+}
+
 /// The status to exit with.
 pub type Outcome = Result<i32, Failure>;
 

@@ -13,7 +13,9 @@ impl Ps {
     pub fn execute(self) -> Outcome {
         let listed = tailcone::live::list();
         if listed.is_empty() {
-            eprintln!("tailcone: none of your processes is being recorded");
+            eprintln!(
+                "tailcone: none of your processes is being recorded; `tailcone recover` finds any that were killed"
+            );
             return Ok(0);
         }
         let rows = listed.iter().map(|process| {

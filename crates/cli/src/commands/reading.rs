@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tailcone_jfr::Recording;
-use tailcone_view::{Condition, Filter, Patterns, Plain, ProfileKind, Style};
+use tailcone_view::{Condition, Filter, Part, Patterns, Plain, ProfileKind, Style};
 
 use super::{Failure, Outcome};
 
@@ -20,8 +20,23 @@ pub fn failure(message: String) -> Failure {
     Failure { message, status: 1 }
 }
 
-pub fn unreadable(path: &Path, problem: impl std::fmt::Display) -> Failure {
-    failure(format!("cannot read {}: {problem}", path.display()))
+/// A number that is not the name of a file.
+pub fn as_pid(path: &Path) -> Option<u32> {
+    path.to_str()?.parse().ok().filter(|_| !path.exists())
+}
+
+/// What a path that cannot be read was probably meant for.
+fn advice(path: &Path) -> Option<String> {
+    match path.to_str()? {
+        pid if as_pid(path).is_some() => {
+            Some(format!("for a running process, make a recording with `tailcone dump {pid}`"))
+        }
+        name if name.ends_with(".crash.txt") => Some("that is a report, and its recording ends in .jfr".into()),
+        name if tailcone_view::view_names().iter().any(|view| view == name) => {
+            Some("a view's name goes before the files".into())
+        }
+        _ => None,
+    }
 }
 
 /// Opens files as one recording, and says what cannot be read of each.
@@ -30,17 +45,40 @@ pub fn open(paths: &[PathBuf]) -> Result<Recording, Failure> {
     let mut all = Recording::default();
     for path in paths {
         let opened = if path == Path::new("-") { from_input() } else { Recording::open(path) };
-        let recording = opened.map_err(|error| unreadable(path, error))?;
+        let recording = opened.map_err(|error| {
+            let advice = advice(path).map_or(String::new(), |advice| format!("; {advice}"));
+            failure(format!("cannot read {}: {error}{advice}", path.display()))
+        })?;
         for loss in recording.losses() {
             eprintln!("tailcone: {}", Plain(&format!("reading only a part of {}: {loss}", path.display())));
         }
         all.append(recording);
     }
+    if (paths.len() > 1 || paths.iter().any(|path| path.is_dir())) && tailcone_view::repeats_a_run(&all) {
+        let problem =
+            "two of the recordings are of one run, whose memory would count twice; give one, or use `tailcone diff`";
+        return Err(failure(problem.into()));
+    }
     Ok(all)
 }
 
-/// Has `write` fill a file, which is replaced only if that succeeds, and never if it is one of the `inputs`. `-` is standard output.
+/// As [`replace_output`], for what is no recording and so must not take the place of one.
 pub fn write_output<E: Into<Failure>>(
+    path: &Path,
+    inputs: &[PathBuf],
+    write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
+) -> Result<(), Failure> {
+    if path.extension().is_some_and(|extension| extension == "jfr") && path.exists() {
+        return Err(failure(format!(
+            "the output would replace the recording {}; give it a name of its own",
+            path.display()
+        )));
+    }
+    replace_output(path, inputs, write)
+}
+
+/// Has `write` fill a file, which is replaced only if that succeeds, and never if it is one of the `inputs`. `-` is standard output.
+pub fn replace_output<E: Into<Failure>>(
     path: &Path,
     inputs: &[PathBuf],
     write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
@@ -134,7 +172,7 @@ fn condition(list: &Option<String>, kind: fn(Patterns) -> Condition, must_hold: 
 }
 
 impl TypeFilters {
-    /// A list that matches no type is probably misspelt, so it is mentioned.
+    /// A name that matches no type is probably misspelt, so it is mentioned.
     pub fn filter(&self, recording: &Recording) -> Filter {
         let lists = [
             (&self.events, Condition::Events as fn(_) -> _, true),
@@ -144,8 +182,9 @@ impl TypeFilters {
         ];
         let checked = lists.into_iter().filter_map(|(list, kind, must_hold)| {
             let (condition, must_hold) = condition(list, kind, must_hold)?;
-            if !condition.matches_a_type(recording) {
-                eprintln!("tailcone: no event type matches {}", Plain(list.as_deref()?));
+            for name in list.as_deref()?.split(',').filter(|name| !kind(Patterns::new(name)).matches_a_type(recording))
+            {
+                eprintln!("tailcone: no event type matches {}; `tailcone metadata` lists them", Plain(name));
             }
             Some((condition, must_hold))
         });
@@ -188,9 +227,9 @@ impl Filters {
         Ok(Filter(all))
     }
 
-    pub fn apply(&self, recording: Recording) -> Result<Recording, Failure> {
+    pub fn apply(&self, recording: Recording) -> Result<Part, Failure> {
         let filter = self.filter(&recording)?;
-        Ok(tailcone_view::filtered(recording, &filter)?)
+        Ok(Part::of(recording, &filter)?)
     }
 }
 

@@ -1,18 +1,18 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use tailcone_view::{Options, Overview};
+use tailcone_view::Options;
 
 use super::Outcome;
-use super::reading::{Filters, open, unreadable};
+use super::reading::{Filters, as_pid, open};
 
 /// Show how a recorded program ended or where it stands, what it was doing and who held its memory
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tailcone report server-4242.jfr\n  tailcone report 4242")]
 pub struct Report {
-    /// The recording, or the id of a running process, whose threads are then asked for their stacks
-    #[arg(value_name = "FILE|PID")]
-    file: PathBuf,
+    /// Recordings, read as one; or the id of a running process, whose threads are then asked for their stacks
+    #[arg(required = true, value_name = "FILE|PID")]
+    files: Vec<PathBuf>,
     /// The process to report on [default: the main program]
     #[arg(long)]
     pid: Option<u32>,
@@ -29,15 +29,11 @@ pub struct Report {
 impl Report {
     pub fn execute(self) -> Outcome {
         let options = Options { pid: self.pid, entries: self.max };
-        let recording = match self.file.to_str().and_then(|pid| pid.parse().ok()).filter(|_| !self.file.exists()) {
-            Some(pid) => tailcone::live::Live::find(pid)?.examine()?,
-            None => open(std::slice::from_ref(&self.file))?,
+        let recording = match &self.files[..] {
+            [file] if let Some(pid) = as_pid(file) => tailcone::live::Live::find(pid)?.examine()?,
+            files => open(files)?,
         };
-        let overview =
-            Overview::of(&self.filters.apply(recording)?, options).map_err(|error| unreadable(&self.file, error))?;
-        if let Some(pid) = self.pid.filter(|_| !overview.has_subject()) {
-            return Err(unreadable(&self.file, format_args!("it has no process {pid}")));
-        }
+        let overview = self.filters.apply(recording)?.overview(options)?;
         let report = tailcone_view::Report::of(&overview);
         std::io::stdout().write_all(if self.json { report.to_json() + "\n" } else { report.to_string() }.as_bytes())?;
         Ok(0)

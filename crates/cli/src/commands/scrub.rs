@@ -1,9 +1,10 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use tailcone_view::Plain;
 
 use super::Outcome;
-use super::reading::{Filters, open, show_progress, write_output};
+use super::reading::{Filters, open, replace_output, show_progress};
 
 /// Copy a recording without some of its events, and without all that only those refer to
 #[derive(clap::Args)]
@@ -13,8 +14,11 @@ use super::reading::{Filters, open, show_progress, write_output};
 pub struct Scrub {
     /// The recording
     input: PathBuf,
-    /// Where to write the copy [default: NAME-scrubbed.jfr beside the recording]
+    /// The copy, which is replaced [default: NAME-scrubbed.jfr beside the recording]
     output: Option<PathBuf>,
+    /// The same, as other commands take it
+    #[arg(short = 'o', long = "output", value_name = "OUTPUT", conflicts_with = "output")]
+    named_output: Option<PathBuf>,
     #[command(flatten)]
     filters: Filters,
 }
@@ -24,11 +28,15 @@ impl Scrub {
         let mut recording = open(std::slice::from_ref(&self.input))?;
         show_progress(&mut recording);
         let stem = self.input.file_stem().unwrap_or_default().to_string_lossy();
-        let output = self.output.unwrap_or_else(|| self.input.with_file_name(format!("{stem}-scrubbed.jfr")));
-        let (filter, mut removed) = (self.filters.filter(&recording)?, Default::default());
-        write_output(&output, std::slice::from_ref(&self.input), |mut out| {
+        let output = self
+            .output
+            .or(self.named_output)
+            .unwrap_or_else(|| self.input.with_file_name(format!("{stem}-scrubbed.jfr")));
+        let (filter, mut removed) = (self.filters.filter(&recording)?, BTreeMap::new());
+        replace_output(&output, std::slice::from_ref(&self.input), |mut out| {
             tailcone_view::scrub(&recording, &filter, &mut out).map(|counts| removed = counts)
         })?;
+        removed.retain(|_, (removed, _)| *removed > 0);
         if output == std::path::Path::new("-") {
             return Ok(0);
         }

@@ -8,6 +8,7 @@ use super::Outcome;
 #[command(after_help = "Example:\n  tailcone set 4242 'jdk.JavaMonitorEnter#threshold=1 ms' 'jdk.File*#enabled=true'")]
 pub struct Set {
     /// The process; the main program of a run stands for its children too
+    #[arg(value_parser = super::pid)]
     pid: u32,
     /// The changes
     #[arg(required = true, value_name = "EVENT#SETTING=VALUE")]

@@ -25,7 +25,9 @@ impl Symbolize {
             .iter()
             .for_each(|(binary, count)| println!("{}: new symbols for {count} of its addresses", Plain(binary)));
         if gains.is_empty() {
-            eprintln!("tailcone: no frame gained a symbol; `tailcone report` lists the build ids that are needed");
+            eprintln!(
+                "tailcone: no frame gained a symbol: the files are stripped too, or the recording has theirs already; `tailcone report` lists its build ids"
+            );
         }
         Ok(gains.is_empty().into())
     }

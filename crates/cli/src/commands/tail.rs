@@ -11,6 +11,7 @@ use super::{Failure, Outcome};
 #[command(after_help = "Example:\n  tailcone tail 4242 --events 'shop.*,JavaMonitorEnter,Log'")]
 pub struct Tail {
     /// The process; the main program of a run stands for its children too
+    #[arg(value_parser = super::pid)]
     pid: u32,
     /// As one JSON object on each line
     #[arg(long, visible_alias = "json")]

@@ -1,4 +1,4 @@
-use tailcone_view::{QueryError, Request};
+use tailcone_view::{QueryError, Request, Style};
 
 use super::Outcome;
 use super::reading::{Input, TableStyle};
@@ -50,6 +50,9 @@ impl View {
         };
         self.input.read(false, |recording, filter, out| {
             let table = tailcone_view::query(recording, filter, &request)?;
+            if let (Style::Text { .. }, Some(advice)) = (self.style.style(), &table.advice) {
+                eprintln!("tailcone: {advice}");
+            }
             table.write(self.style.style(), out).map_err(|error| QueryError::Read(error.into()))
         })
     }

@@ -97,11 +97,18 @@ fn recordings_of_two_runs_keep_their_own_clocks_and_processes_when_read_as_one()
     assert_contains(&scene.tailcone(&["report", "all.jfr"]), "exited with status 3");
 
     let report = |filters: &[&str]| scene.tailcone(&[&["report", runs[1].file.to_str().unwrap()], filters].concat());
-    let late = report(&["--from", "1h", "--threads", "none"]);
+    let part = report(&["--to", "1h", "--exclude-events", "AllocationFailure,LiveMemory"]);
     assert!(
-        late.contains("exited with status 4") && !late.contains("greedy") && report(&[]).contains("greedy"),
-        "{late}"
+        part.contains("exited with status 4") && !part.contains("greedy") && report(&[]).contains("greedy"),
+        "{part}"
     );
+    assert!(part.contains("only a part of the recording") && part.contains("all live memory"), "{part}");
+    assert_contains(&report(&["--exclude-events", "Exit"]), "has no end in this recording");
+
+    let file = runs[1].file.to_str().unwrap();
+    scene.tailcone(&["scrub", "--from", "1h", "--threads", "none", file, "-o", "late.jfr"]);
+    assert_contains(&scene.tailcone(&["report", "late.jfr"]), "exited with status 4");
+    assert_contains(&scene.refusal(&["view", "live-memory", file, "late.jfr"]), "are of one run");
 }
 
 #[test]
@@ -195,6 +202,11 @@ fn what_cannot_be_read_or_asked_gets_one_line_with_the_cause() {
         ),
         ("view Order --where 'sise>1' orders.jfr", "no field sise there"),
         ("view something-else orders.jfr", "lists the views"),
+        ("view Order --where 'size>5m' orders.jfr", "compared with a size"),
+        ("view orders.jfr hot-methods", "goes before the files"),
+        ("html 4999999", "tailcone dump 4999999"),
+        ("html orders.jfr --threads nobody", "the filters leave no events"),
+        ("html orders.jfr -o old.jfr", "would replace the recording"),
         ("summary out", "has no .jfr files"),
         ("view Order --select 'mode(size)' orders.jfr", "no function mode"),
         ("view Order --where 'size>big' orders.jfr", "not a number"),

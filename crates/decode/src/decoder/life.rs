@@ -18,6 +18,13 @@ fn is_announced(header: &Header) -> bool {
     matches!(header.ending, Ending::Exit | Ending::Crash)
 }
 
+impl Process {
+    /// A program that has itself recorded as it ends is still alive, but does not count.
+    fn is_running(&self) -> bool {
+        self.last_program().any(|facts| facts.is_alive) && !self.last_word().is_some_and(is_announced)
+    }
+}
+
 impl BoxState<'_> {
     /// Whether it is the preload's box, and the program does not sample its own allocator through the crate.
     fn is_only_witness_of_heap(&self) -> bool {
@@ -64,6 +71,7 @@ impl<W: Write> Decoder<'_, '_, W> {
             Datum::Str(name),
             Datum::Str(&executable),
             is_main,
+            Datum::Bool(self.survey.processes.get(&key).is_some_and(Process::is_running)),
         ];
         Ok(self.writer.event(self.types.process, time, &values)?)
     }
@@ -105,9 +113,7 @@ impl<W: Write> Decoder<'_, '_, W> {
 
     pub(super) fn write_end(&mut self, state: &BoxState) -> Result<()> {
         let (header, death) = (&state.facts.header, state.process.death.as_ref());
-        // A program that has itself recorded as it ends is still alive.
-        let is_running = state.process.last_program().any(|facts| facts.is_alive) && !is_announced(header);
-        if is_running || state.process.last_word().is_none_or(|last| last.id != header.id) {
+        if state.process.is_running() || state.process.last_word().is_none_or(|last| last.id != header.id) {
             return Ok(());
         }
         if header.ending == Ending::Exec {

@@ -40,7 +40,7 @@ pub struct Decoder<'a, 's, W> {
     writer: Writer<W>,
     types: EventTypes,
     custom_types: CustomTypes<'a>,
-    threads: Threads,
+    threads: Threads<'a>,
     unreadable_events: u64,
     /// By process and image.
     last_moments: HashMap<(Constant, u64), LastMoments>,
@@ -81,7 +81,7 @@ impl<'a, 's, W: Write> Decoder<'a, 's, W> {
             writer,
             types,
             custom_types,
-            threads: Threads::default(),
+            threads: Threads::new(&mut memory.thread_names),
             unreadable_events: 0,
             last_moments: HashMap::default(),
             stacks: Stacks::new(&mut memory.symbolizer),

@@ -47,7 +47,10 @@ impl Live {
         // Whatever went wrong, an end in the meantime explains it.
         found.map_err(|error| {
             if find::is_ending(pid) {
-                Error::Process { pid, problem: "has ended, or does not exist".into() }
+                Error::Process {
+                    pid,
+                    problem: "has ended, or does not exist; if it left no recording, try `tailcone recover`".into(),
+                }
             } else {
                 error
             }

@@ -30,9 +30,9 @@ fn parse(text: &str, units: &[(&str, f64)]) -> Option<f64> {
     Some(number.trim().parse::<f64>().ok()? * scale)
 }
 
-/// In bytes, nanoseconds or shares of 1.
-pub fn parse_amount(text: &str) -> Option<f64> {
-    parse(text, &OTHER_UNITS).or_else(|| parse(text, &TIME_UNITS))
+/// In bytes, nanoseconds or shares of 1, and whether it is a length of time.
+pub fn parse_amount(text: &str) -> Option<(f64, bool)> {
+    parse(text, &OTHER_UNITS).map(|amount| (amount, false)).or_else(|| Some((parse(text, &TIME_UNITS)?, true)))
 }
 
 /// Nanoseconds since the Unix epoch, from a time, a span after the recording's start, or a negative one before its end.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use tailcone_jfr::{Chunk, Error, Recording, Result};
+use tailcone_jfr::{Chunk, Recording, Result};
 
 use super::notation;
 use crate::{Condition, Filter, Plain};
@@ -75,10 +75,10 @@ pub fn summarize(recording: &Recording, filter: &Filter, out: &mut impl Write) -
 }
 
 /// These are of no one time or thread, and without them a report would be wrong about the rest.
-const DESCRIPTIONS: [&str; 5] =
+pub(super) const DESCRIPTIONS: [&str; 5] =
     ["tailcone.Process", "tailcone.Exit", "tailcone.Module", "tailcone.Property", "tailcone.Notice"];
 
-/// Writes a recording of the events that pass. Gives, for each type that lost any, how many of how many.
+/// Writes a recording of the events that pass. Gives, for each type, how many were removed of how many.
 pub fn scrub(recording: &Recording, filter: &Filter, out: &mut impl Write) -> Result<BTreeMap<String, (u64, u64)>> {
     let is_of_a_part =
         |condition: &Condition| matches!(condition, Condition::From(_) | Condition::To(_) | Condition::Threads(_));
@@ -101,16 +101,5 @@ pub fn scrub(recording: &Recording, filter: &Filter, out: &mut impl Write) -> Re
         totals.for_each(|(declared, total)| merge(&mut counts, declared.name.clone(), total));
         Ok(())
     })?;
-    counts.retain(|_, (removed, _)| *removed > 0);
     Ok(counts)
-}
-
-/// What [`scrub`] would leave of a recording, for the commands that read all of one.
-pub fn filtered(recording: Recording, filter: &Filter) -> Result<Recording> {
-    if filter.0.is_empty() {
-        return Ok(recording);
-    }
-    let mut copy = tempfile::tempfile().map_err(Error::Temporary)?;
-    scrub(&recording, filter, &mut copy)?;
-    Recording::from_file(copy)
 }

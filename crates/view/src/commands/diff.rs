@@ -191,6 +191,7 @@ impl Diff {
                 .collect(),
             is_form: false,
             utc_offset: 0,
+            advice: None,
         }
     }
 

@@ -133,8 +133,7 @@ pub(super) struct Slices {
 }
 
 impl Slices {
-    pub fn of(recording: &Recording, count: usize) -> Self {
-        let Range { start, end } = recording.span();
+    pub fn of(Range { start, end }: Range<i64>, count: usize) -> Self {
         Self { span: start..end.max(start.saturating_add(1)), count }
     }
 
@@ -234,7 +233,7 @@ impl Profiles {
     }
 
     fn read(recording: &Recording, filter: &Filter, kinds: &[ProfileKind]) -> Result<Self> {
-        let slices = Slices::of(recording, 1);
+        let slices = Slices::of(recording.span(), 1);
         let mut all = Self { span: filter.narrow(slices.span.clone()), ..Self::default() };
         recording.map_chunks(|chunk| Self::of_chunk(chunk, filter, kinds, &slices), |part| all.merge(part))?;
         Ok(all)

@@ -164,11 +164,6 @@ impl Overview {
         self.subject().map_or(("java", self.jvm_pid), |subject| (&subject.name, Some(subject.pid)))
     }
 
-    /// Whether the recording has the process to report on.
-    pub fn has_subject(&self) -> bool {
-        self.subject.is_some()
-    }
-
     fn cause(&self) -> Option<&str> {
         Some(&self.subject()?.exit.as_ref()?.cause)
     }

@@ -25,7 +25,8 @@ impl Process {
                 exit.message,
                 Span(exit.time.saturating_sub(self.start.unwrap_or(exit.time)))
             ),
-            None => format!("{} was still running when this was recorded", self.title()),
+            None if self.is_running => format!("{} was still running when this was recorded", self.title()),
+            None => format!("{} has no end in this recording", self.title()),
         }
     }
 }

@@ -52,6 +52,7 @@ pub struct Process {
     /// That of the executable.
     pub build_id: Option<String>,
     pub is_main: bool,
+    pub is_running: bool,
     pub start: Option<i64>,
     pub exit: Option<Exit>,
     pub has_live_memory: bool,
@@ -85,6 +86,7 @@ impl Process {
                 self.start = self.start.or(Some(time));
                 (self.pid, self.name) = (number(event, "pid")? as i64, text(event.get("name")?));
                 self.executable = text(event.get("executable")?);
+                self.is_running = event.get("running")?.as_bool() == Some(true);
                 self.is_main = event.get("main")?.as_bool() == Some(true);
             }
             "Exit" => {

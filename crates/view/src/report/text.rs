@@ -151,7 +151,7 @@ impl Report {
         }
         let mut casualties = self.other_processes.iter().filter(|process| process.ended_badly).take(3);
         casualties.try_for_each(|process| {
-            line!(out, "Also: {}; see `tailcone report --pid {}`.", process.fate, process.pid)
+            line!(out, "Also: {}; see `tailcone report FILE --pid {}`.", process.fate, process.pid)
         })?;
         self.notes.iter().try_for_each(|note| line!(out, "Note: {note}."))
     }

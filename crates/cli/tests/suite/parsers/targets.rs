@@ -7,7 +7,7 @@ use tailcone_box::read::spool::Spool;
 use tailcone_box::read::{BoxFile, Manifest};
 use tailcone_decode::{Evidence, OpenBox};
 use tailcone_jfr::Recording;
-use tailcone_view::{Diff, Filter, Layout, Options, Overview, Profiles, Report, Request, Side, Style, export};
+use tailcone_view::{Diff, Filter, Layout, Options, Overview, Part, Profiles, Report, Request, Side, Style, export};
 
 /// It gets a private folder too, and says whether the bytes could be read.
 pub type Target = fn(&[u8], &Path) -> bool;
@@ -35,7 +35,10 @@ fn recording(bytes: &[u8], _: &Path) -> bool {
         }
         2 => _ = ["*", "allocation-by-site", "memory-growth", "contention-by-site"].map(view),
         3 => _ = report(&recording),
-        4 => _ = tailcone_view::write_page(&recording, None, out),
+        4 => {
+            _ = Part::of(Recording::from_bytes(bytes.into()).unwrap(), &filter)
+                .map(|part| tailcone_view::write_page(&part, None, out))
+        }
         5 => _ = export::perfetto(&recording, &filter, out),
         6 => {
             _ = profiles().map(|(profiles, kind)| {

@@ -7,7 +7,7 @@ use tailcone_jfr::metadata::Unit;
 use super::course::{Course, Series};
 use crate::commands::profiles::{Amount, by_stack};
 use crate::text::{Bytes, Count, Precise};
-use crate::{Filter, Overview, Plain, ProfileKind, Profiles, QueryError, Request};
+use crate::{Filter, Overview, Part, Plain, ProfileKind, Profiles, QueryError, Request};
 
 const NEAR_LIMIT: f64 = 0.9;
 const LEAST_GROWTH_BYTES: f64 = (32 << 20) as f64;
@@ -136,12 +136,12 @@ fn pauses(course: &Course, nanos: f64) -> Option<Finding> {
 }
 
 pub fn all(
-    recording: &Recording,
+    Part { recording, span, .. }: &Part,
     overview: &Overview,
     profiles: &Profiles,
     course: &Course,
 ) -> Result<Vec<Finding>, QueryError> {
-    let nanos = overview.end.saturating_sub(overview.start).max(1) as f64;
+    let nanos = span.end.saturating_sub(span.start).max(1) as f64;
     let deaths = overview.processes.values().filter(|process| process.ended_badly() && !overview.is_subject(process));
     let losses = recording.losses().iter().map(|loss| format!("a part of the file cannot be read: {loss}"));
     let found = [

@@ -11,7 +11,7 @@ use course::{Course, Series};
 use events::{Chooser, Listed, Listing};
 use serde_json::{Value, json};
 use tailcone_jfr::metadata::{Type, Unit};
-use tailcone_jfr::{Chunk, Recording, Result};
+use tailcone_jfr::{Chunk, Result};
 use tree::{Planter, Texts};
 
 use super::diff::{CERTAINTY, LEAST_SHARE};
@@ -20,7 +20,7 @@ use super::query::Cell;
 use crate::report::verdict;
 use crate::stacks::Stacks;
 use crate::text::clipped;
-use crate::{Bytes, Diff, Filter, Options, Overview, Plain, ProfileKind, Profiles, QueryError, Report};
+use crate::{Bytes, Diff, Filter, Options, Overview, Part, Plain, ProfileKind, Profiles, QueryError, Report};
 
 const SLICES: usize = 120;
 const LOG_ENTRIES: usize = 200;
@@ -116,11 +116,12 @@ fn lanes(overview: &Overview, course: &Course, profiles: &Profiles, slices: &Sli
 }
 
 /// Writes the page of a recording. `pid` chooses the process that the verdict and the report are about.
-pub fn write_page(recording: &Recording, pid: Option<u32>, out: impl Write) -> std::result::Result<(), QueryError> {
-    let (slices, chunks) = (Slices::of(recording, SLICES), recording.headers().count());
+pub fn write_page(part: &Part, pid: Option<u32>, out: impl Write) -> std::result::Result<(), QueryError> {
+    let recording = &part.recording;
+    let (slices, chunks) = (Slices::of(part.span.clone(), SLICES), recording.headers().count());
     let (mut profiles, mut course, mut listing) = (Profiles::default(), Course::default(), Listing::new());
     let mut overview = std::thread::scope(|scope| {
-        let overview = scope.spawn(|| Overview::read(recording, Options { pid, entries: LOG_ENTRIES }, true));
+        let overview = scope.spawn(|| part.read(Options { pid, entries: LOG_ENTRIES }, true));
         recording.map_chunks(
             |chunk| {
                 Ok((
@@ -136,9 +137,6 @@ pub fn write_page(recording: &Recording, pid: Option<u32>, out: impl Write) -> s
         )?;
         overview.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })?;
-    if let Some(pid) = pid.filter(|_| !overview.has_subject()) {
-        return Err(QueryError::Invalid(format!("the recording has no process {pid}")));
-    }
     events::fit(&mut listing);
     let plain = |text: &str| shown(text, 1000);
     let entry = |entry: &crate::overview::Entry| {
@@ -166,7 +164,7 @@ pub fn write_page(recording: &Recording, pid: Option<u32>, out: impl Write) -> s
         "death": exit.filter(|_| overview.has_unexplained_end()).map(|exit| slices.seconds(exit.time)),
         "hasSleepers": profiles.has_sleepers,
         "holders": overview.holders().len(),
-        "findings": findings::all(recording, &overview, &profiles, &course)?,
+        "findings": findings::all(part, &overview, &profiles, &course)?,
         "lanes": lanes(&overview, &course, &profiles, &slices),
         "flames": flames,
         "texts": Vec::from_iter(texts),

@@ -69,6 +69,7 @@ struct Test {
     patterns: Patterns,
     /// In bytes or nanoseconds, if it has a unit.
     number: Option<f64>,
+    is_time: bool,
 }
 
 impl Test {
@@ -78,11 +79,30 @@ impl Test {
         let (at, operator) =
             found.min_by_key(|&(at, _)| at).ok_or_else(|| invalid(format!("{text:?} has no =, !=, < or >")))?;
         let value = text[at + operator.len()..].trim();
-        let number = crate::commands::amounts::parse_amount(value);
+        let (number, is_time) = crate::commands::amounts::parse_amount(value).unzip();
         if number.is_none() && operator.contains(['<', '>']) {
             return Err(invalid(format!("{value:?} is not a number, or an amount such as 20ms, 4kB or 50%")));
         }
-        Ok(Self { path: Path::parse(&text[..at]), operator, patterns: Patterns::new(value), number })
+        Ok(Self {
+            path: Path::parse(&text[..at]),
+            operator,
+            patterns: Patterns::new(value),
+            number,
+            is_time: is_time == Some(true),
+        })
+    }
+
+    /// Fails if it sets a length of time against anything else, as a bare number would be.
+    fn check_unit(&self, declared: &Type) -> Result<(), QueryError> {
+        let field =
+            declared.fields.iter().find(|field| field.name == self.path.fields[0] && self.path.steps.is_empty());
+        let expected = match field.map(|field| field.unit()).filter(|_| self.number.is_some_and(|number| number != 0.0))
+        {
+            Some(Unit::Span(_) | Unit::SpanInTicks) if !self.is_time => "a length of time, such as 20ms",
+            Some(Unit::Bytes) if self.is_time => "a size, such as 5M",
+            _ => return Ok(()),
+        };
+        Err(invalid(format!("{} is compared with {expected}", self.path.fields[0])))
     }
 
     fn holds(&self, cell: &Cell) -> bool {
@@ -158,6 +178,7 @@ struct Query {
     only_latest: bool,
     /// What is made of the rows before they are sorted.
     fold: Option<series::Fold>,
+    if_empty: Option<String>,
 }
 
 /// What a user asks for. Each part that is given changes or adds to the view's own.
@@ -214,6 +235,7 @@ impl Query {
             };
             let types: Vec<_> = metadata.types().iter().filter(is_source).collect();
             let Some(first) = types.first() else { continue };
+            asked.tests.iter().try_for_each(|test| test.check_unit(first))?;
             let mut unknown =
                 asked.paths().filter(|path| types.iter().all(|declared| path.fault(metadata, declared).is_some()));
             return match unknown.find_map(|path| path.fault(metadata, first)) {
@@ -314,10 +336,20 @@ pub fn query(recording: &Recording, filter: &Filter, request: &Request) -> Resul
     }
     let is_form = query.groups.is_empty() && !query.is_listing();
     let labels = query.columns.iter().map(|column| column.label.clone()).collect();
-    let mut table = Table { title: query.title.clone(), labels, units, rows, is_form, utc_offset };
+    let mut table = Table { title: query.title.clone(), labels, units, rows, is_form, utc_offset, advice: None };
     if let Some(fold) = query.fold {
         fold.apply(&mut table);
         query.choose_order(request, &table.labels)?;
+    }
+    if table.rows.is_empty() {
+        table.advice = Some(query.if_empty.take().unwrap_or_else(|| {
+            let filtered = if filter.0.is_empty() && request.tests.is_empty() {
+                ""
+            } else {
+                "the filters may have left the events out; "
+            };
+            format!("{filtered}the view active-settings shows which events were on")
+        }));
     }
     query.keep_top(&mut table.rows);
     Ok(table)

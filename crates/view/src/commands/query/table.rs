@@ -28,6 +28,8 @@ pub enum Style {
 
 /// Rows of cells.
 pub struct Table {
+    /// What to try, if it has no rows.
+    pub advice: Option<String>,
     pub(crate) title: String,
     pub(crate) labels: Vec<String>,
     pub(crate) units: Vec<Unit>,

@@ -17,6 +17,7 @@ struct View {
     #[serde(default)]
     latest: bool,
     fold: Option<super::series::Fold>,
+    if_empty: Option<String>,
 }
 
 fn all() -> BTreeMap<String, View> {
@@ -45,5 +46,6 @@ pub(super) fn named(name: &str) -> Option<Result<Query, QueryError>> {
         limit: view.limit,
         only_latest: view.latest,
         fold: view.fold,
+        if_empty: view.if_empty,
     }))
 }
