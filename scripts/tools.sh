@@ -20,7 +20,7 @@ debian() {
         [[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" == installed ]] || missing+=("$package")
     done
     ((${#missing[@]})) || return 0
-    ((EUID == 0)) || as_root=(sudo)
+    ((EUID == 0)) || ! command -v sudo >/dev/null || as_root=(sudo)
     { "${as_root[@]}" apt-get update -qq && "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}"; } ||
         fail "root's rights are needed for: apt-get install ${missing[*]}"
 }
@@ -43,7 +43,7 @@ maven() {
         IFS=: read -r _ artifact _ <<<"$coordinates"
         [[ ! -e "$TAILCONE_TOOLS/jars/$artifact.jar" ]] || continue
         command -v mvn >/dev/null || debian maven
-        mvn --batch-mode --quiet org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy \
+        mvn --batch-mode --quiet -Dmaven.repo.local="$TAILCONE_TOOLS/maven" org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy \
             -Dartifact="$coordinates" -DoutputDirectory="$TAILCONE_TOOLS/jars" -Dmdep.stripVersion
     done
 }

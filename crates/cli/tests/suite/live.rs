@@ -64,6 +64,20 @@ fn a_dump_has_all_or_only_the_last_and_the_process_runs_on() {
 }
 
 #[test]
+#[ignore = "needs JDKs, Mission Control and async-profiler's converter"]
+fn a_dump_of_the_last_moments_opens_everywhere_though_its_logs_are_older_than_it() {
+    let scene = Scene::new();
+    let mut started = Started::new(&mut scene.service(&["steps"]));
+    started.step("early");
+    std::thread::sleep(Duration::from_secs(2));
+    started.step("late");
+    let events = scene.dump(&started.pid(), &["--last", "1s"]);
+    assert_eq!(events.log("Jobs"), ["took early", "took late"]);
+    crate::other_readers::check_all_readers(&scene, &scene.path("now.jfr"), &events);
+    started.finish();
+}
+
+#[test]
 fn logs_prints_entries_marks_and_context() {
     let scene = Scene::new();
     for mut started in both_ways(&scene) {

@@ -141,7 +141,9 @@ fn programs_with_another_libc_or_a_sanitizer_still_run() {
 #[ignore = "needs tmux"]
 fn a_program_that_makes_its_own_group_keeps_the_terminal() {
     let scene = Scene::new();
-    let tmux = |arguments: &[&str]| stdout_of(scene.command("tmux").args(["-S", "tmux.socket"]).args(arguments));
+    let tmux = |arguments: &[&str]| {
+        stdout_of(scene.command("tmux").env("SHELL", "/bin/sh").args(["-S", "tmux.socket"]).args(arguments))
+    };
     let shows = |text: &str| eventually(text, || tmux(&["capture-pane", "-p"]).contains(text).then_some(()));
     tmux(&["new-session", "-d", "timeout --foreground -s KILL 100 bash --norc"]);
     tmux(&[

@@ -1,4 +1,4 @@
-//! How many events of each type a recording has, and copying only some of them.
+//! What a recording holds, by type and by run, and copying only some of it.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -102,4 +102,19 @@ pub fn scrub(recording: &Recording, filter: &Filter, out: &mut impl Write) -> Re
         Ok(())
     })?;
     Ok(counts)
+}
+
+/// Whether it holds two of tailcone's recordings of one run, which would have its memory and its events count twice.
+pub fn repeats_a_run(recording: &Recording) -> bool {
+    let mut seen = foldhash::HashSet::default();
+    // Only a run's chunks share an origin exactly, so most recordings need not be opened.
+    if recording.headers().all(|header| seen.insert(header.epoch_nanos(0))) {
+        return false;
+    }
+    seen.clear();
+    recording.chunks().flatten().any(|chunk| {
+        let starts_one =
+            chunk.events().flatten().next().is_some_and(|first| first.declared().name == "tailcone.Process");
+        starts_one && !seen.insert(chunk.header().epoch_nanos(0))
+    })
 }

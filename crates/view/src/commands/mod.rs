@@ -15,12 +15,12 @@ mod profiles;
 mod query;
 
 pub use amounts::parse_time;
-pub use census::{scrub, summarize};
+pub use census::{repeats_a_run, scrub, summarize};
 pub use declarations::declare;
 pub use diff::{Diff, Side};
 pub use filter::{Condition, Filter, Patterns};
 pub use page::{write_diff_page, write_page};
-pub use part::{Part, repeats_a_run};
+pub use part::Part;
 pub use print::{Layout, print};
 pub use profiles::{ProfileKind, Profiles};
 pub use query::{QueryError, Request, Style, Table, query, view_names};

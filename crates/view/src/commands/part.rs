@@ -58,18 +58,3 @@ impl Part {
         Ok(overview)
     }
 }
-
-/// Whether it holds two of tailcone's recordings of one run, which would have its memory and its events count twice.
-pub fn repeats_a_run(recording: &Recording) -> bool {
-    let mut seen = foldhash::HashSet::default();
-    // Only a run's chunks share an origin exactly, so most recordings need not be opened.
-    if recording.headers().all(|header| seen.insert(header.epoch_nanos(0))) {
-        return false;
-    }
-    seen.clear();
-    recording.chunks().flatten().any(|chunk| {
-        let starts_one =
-            chunk.events().flatten().next().is_some_and(|first| first.declared().name == "tailcone.Process");
-        starts_one && !seen.insert(chunk.header().epoch_nanos(0))
-    })
-}
