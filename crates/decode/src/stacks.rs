@@ -24,7 +24,8 @@ pub struct AllocationStack {
 pub type Resolved = Rc<[Located]>;
 pub type Located = (Function, StackFrame);
 
-type ByFrames<T> = HashMap<Box<[u64]>, T>;
+/// It keeps its hashes and its order, so that growing and freeing it do not visit a million stacks at random.
+type ByFrames<T> = indexmap::IndexMap<Box<[u64]>, T, foldhash::fast::RandomState>;
 
 #[derive(Clone, Copy)]
 pub struct LockWait {

@@ -30,6 +30,10 @@ pub fn recording(scene: &Scene, kind: &str, bytes: &str) -> PathBuf {
 
 /// Seconds, and peak resident MB.
 pub fn cost(command: &mut Command) -> (f64, f64) {
+    // A child's peak starts from its parent's, so that is brought down to what this process needs now.
+    // SAFETY: it only gives free memory back.
+    unsafe { libc::malloc_trim(0) };
+    std::fs::write("/proc/self/clear_refs", "5").unwrap();
     let start = Instant::now();
     #[expect(clippy::zombie_processes, reason = "wait4 collects it")]
     let child = command.stdout(Stdio::null()).spawn().unwrap();
@@ -115,8 +119,13 @@ pub fn reading() {
 
     heading("Ten times the input, as a multiple");
     let file = recording(&scene, "stacks", LARGE_BYTES);
-    let [once, tenfold] = [1, 10]
-        .map(|count| cost(scene.command(TAILCONE).args(["view", "allocation-by-site"]).args(vec![&file; count])));
-    row("time", &Figures(vec![tenfold.0 / once.0]), Target::AtMost(11.0));
-    row("peak memory", &Figures(vec![tenfold.1 / once.1]), Target::AtMost(1.5));
+    let mut memory = [0.0; 2];
+    let [once, tenfold] = rounds(5, [0, 1], |&index, _| {
+        let seconds;
+        (seconds, memory[index]) =
+            cost(scene.command(TAILCONE).args(["view", "allocation-by-site"]).args(vec![&file; [1, 10][index]]));
+        Some(seconds)
+    });
+    row("time", &tenfold.over(&once), Target::AtMost(11.0));
+    row("peak memory", &Figures(vec![memory[1] / memory[0]]), Target::AtMost(1.5));
 }

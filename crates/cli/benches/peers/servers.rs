@@ -84,9 +84,15 @@ fn on_other_processor(scene: &Scene, command: &str) -> String {
     stdout_of(scene.command("taskset").args(["-c", "1"]).args(words(command)))
 }
 
-/// Sends batches of requests to the tokio example for a second.
+/// Sends batches of requests to the tokio example for a second, from the second processor.
 fn load_cache(port: u16) -> Option<f64> {
     const BATCH: usize = 50;
+    // SAFETY: all zeros is an empty set, which the call only reads.
+    unsafe {
+        let mut second = std::mem::zeroed();
+        libc::CPU_SET(1, &mut second);
+        libc::sched_setaffinity(0, size_of_val(&second), &second);
+    }
     let mut stream = TcpStream::connect(("127.0.0.1", port)).ok()?;
     stream.set_nodelay(true).ok()?;
     let (mut answers, start, mut count) = (BufReader::new(stream.try_clone().ok()?).lines(), Instant::now(), 0);

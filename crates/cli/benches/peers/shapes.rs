@@ -1,6 +1,7 @@
 //! Awkward programs and recordings, each at a usual size and at ten times that.
 
 use std::path::Path;
+use std::process::Stdio;
 
 use crate::crash::large_program;
 use crate::measure::{Figures, Target, heading, rounds, row};
@@ -33,7 +34,7 @@ fn recorded(
     arguments: &[&str],
     (event, count): (&str, usize),
 ) -> (f64, f64) {
-    let cost = cost(scene.launcher(&[&["-q"], options].concat()).arg(program).args(arguments));
+    let cost = cost(scene.launcher(&[&["-q"], options].concat()).arg(program).args(arguments).stderr(Stdio::null()));
     let file = scene.outputs(".jfr").remove(0);
     let summary = scene.tailcone(&["summary", file.to_str().unwrap()]);
     let found = summary

@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use indexmap::IndexMap;
 
 use crate::metadata::Metadata;
 use crate::wire::put_varint;
@@ -36,7 +36,8 @@ struct Pool {
     /// Key 0 means null, except in pools whose keys have fixed meanings.
     zero_is_a_key: bool,
     entries: Vec<Encoded>,
-    positions: HashMap<Rc<[u8]>, usize>,
+    /// It keeps its hashes, so growing it reads no value again.
+    positions: IndexMap<Rc<[u8]>, usize, foldhash::fast::RandomState>,
     is_included: Vec<bool>,
     included: Vec<usize>,
 }

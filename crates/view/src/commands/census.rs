@@ -107,8 +107,8 @@ pub fn scrub(recording: &Recording, filter: &Filter, out: &mut impl Write) -> Re
 /// Whether it holds two of tailcone's recordings of one run, which would have its memory and its events count twice.
 pub fn repeats_a_run(recording: &Recording) -> bool {
     let mut seen = foldhash::HashSet::default();
-    // Only a run's chunks share an origin exactly, so most recordings need not be opened.
-    if recording.headers().all(|header| seen.insert(header.epoch_nanos(0))) {
+    // tailcone writes format 2.0, and only one run's chunks share an origin, so most recordings need not be opened.
+    if recording.headers().filter(|header| header.version == (2, 0)).all(|header| seen.insert(header.epoch_nanos(0))) {
         return false;
     }
     seen.clear();
