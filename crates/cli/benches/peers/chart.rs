@@ -9,6 +9,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use crate::measure::Figures;
 
 const ROW_PIXELS: u32 = 28;
+const LEFT_EDGE: f64 = 0.2;
 
 /// By label, the lower quartile, the median and the upper quartile.
 type Bars = BTreeMap<String, [f64; 3]>;
@@ -38,7 +39,7 @@ pub fn draw() {
         .margin(12)
         .x_label_area_size(30)
         .y_label_area_size(360)
-        .build_cartesian_2d((0.1..1000.0).log_scale(), -0.5..bars.len() as f64 - 0.5)
+        .build_cartesian_2d((LEFT_EDGE..300.0).log_scale(), -0.5..bars.len() as f64 - 0.5)
         .unwrap();
     let mut mesh = chart.configure_mesh();
     mesh.disable_y_mesh().disable_y_axis().max_light_lines(0).label_style(("sans-serif", 16));
@@ -50,7 +51,7 @@ pub fn draw() {
         area.draw(&Rectangle::new([(1.0, row - 0.32), (median, row + 0.32)], colour.filled())).unwrap();
         area.draw(&PathElement::new([(low, row), (high, row)], BLACK)).unwrap();
         area.draw(&Text::new(figure, (1.1 * high.max(1.0), row), text(HPos::Left))).unwrap();
-        let (left, middle) = chart.backend_coord(&(0.1, row));
+        let (left, middle) = chart.backend_coord(&(LEFT_EDGE, row));
         page.draw(&Text::new(label, (left - 8, middle), text(HPos::Right))).unwrap();
     }
     page.present().unwrap();

@@ -18,7 +18,7 @@ fn report(recording: &Recording) -> tailcone_jfr::Result<String> {
     Overview::of(recording, Options::default()).map(|overview| Report::of(&overview).to_string())
 }
 
-fn recording(bytes: &[u8], _: &Path) -> bool {
+fn recording(bytes: &[u8], folder: &Path) -> bool {
     let Ok(recording) = Recording::from_bytes(bytes.into()) else { return false };
     let (filter, out) = (Filter::default(), &mut sink());
     let view = |name: &str| {
@@ -27,7 +27,7 @@ fn recording(bytes: &[u8], _: &Path) -> bool {
     };
     let profiles = || Profiles::choose(&recording, &filter, None);
     // One command for each input keeps the fuzzer quick.
-    match bytes.iter().fold(0_u8, |sum, &byte| sum.wrapping_add(byte)) % 8 {
+    match bytes.iter().fold(0_u8, |sum, &byte| sum.wrapping_add(byte)) % 9 {
         0 => _ = (tailcone_view::declare(&recording, &filter, out), tailcone_view::scrub(&recording, &filter, out)),
         1 => {
             _ = [Layout::Text, Layout::Json, Layout::Xml]
@@ -41,6 +41,12 @@ fn recording(bytes: &[u8], _: &Path) -> bool {
         }
         5 => _ = export::perfetto(&recording, &filter, out),
         6 => {
+            _ = (
+                export::parquet(&recording, &filter, None, &folder.join("tree")),
+                std::fs::remove_dir_all(folder.join("tree")),
+            )
+        }
+        7 => {
             _ = profiles().map(|(profiles, kind)| {
                 (export::collapsed(&profiles, kind, sink()), export::pprof(&profiles, kind, out))
             })
