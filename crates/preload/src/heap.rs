@@ -20,6 +20,11 @@ pub(crate) fn resolve_public_realloc() {
     }
 }
 
+/// Whether it does, so that the program's own calls to free a block may go unseen.
+pub(crate) fn is_replaced() -> bool {
+    !PUBLIC_REALLOC.load(Relaxed).is_null()
+}
+
 #[inline(always)]
 fn allocate(
     entry_point: EntryPoint,

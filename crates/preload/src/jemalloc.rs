@@ -39,7 +39,7 @@ unsafe extern "C" fn sdallocx(block: *mut u8, size: usize, flags: c_int) {
     alloc::free(block, move || unsafe { SDALLOCX.real::<Sdallocx>()(block, size, flags) });
 }
 
-/// Hooks the modules that are loaded now, if the program has all four. A block that was sampled must be seen to be freed.
+/// Hooks the modules that are loaded now, if the program has all four in a library. A block that was sampled must be seen to be freed.
 pub(crate) fn watch() {
     let hooks = [
         (&MALLOCX, mallocx as *const ()),
@@ -47,7 +47,7 @@ pub(crate) fn watch() {
         (&DALLOCX, dallocx as *const ()),
         (&SDALLOCX, sdallocx as *const ()),
     ];
-    if hooks.iter().all(|(import, _)| import.find()) {
+    if !crate::heap::is_replaced() && hooks.iter().all(|(import, _)| import.find()) {
         // SAFETY: each function has been found, and is given a replacement of its own type.
         unsafe { imports::redirect(&hooks) };
     }

@@ -66,17 +66,25 @@ pub fn add(event_type: &'static EventType, emit: Emit) -> Result<()> {
     if source.is_wanted_at(PERIOD_BEGIN) {
         source.run();
     }
-    let mut schedule = schedule();
+    // One that is off may be switched on later.
+    let (mut schedule, needs_thread) = (schedule(), source.period() == 0 || source.interval().is_some());
     schedule.sources.push((source, None));
     match &schedule.thread {
         Some((thread, pid)) if *pid == std::process::id() => thread.unpark(),
-        _ => schedule.thread = Some((recorder::spawn("tailcone-timer", keep_time)?, std::process::id())),
+        _ if needs_thread => {
+            schedule.thread = Some((recorder::spawn("tailcone-timer", keep_time)?, std::process::id()))
+        }
+        _ => {}
     }
     Ok(())
 }
 
 fn keep_time() {
     loop {
+        // Once a seccomp filter has ended the recording, even ending the thread could take a call that it forbids.
+        while !process::is_attached() {
+            std::thread::park();
+        }
         let (mut schedule, now) = (schedule(), Instant::now());
         let turns = schedule.sources.iter_mut().filter_map(|(source, last)| {
             let interval = source.interval()?;

@@ -103,11 +103,13 @@ fn recordings_of_two_runs_keep_their_own_clocks_and_processes_when_read_as_one()
         "{part}"
     );
     assert!(part.contains("only a part of the recording") && part.contains("all live memory"), "{part}");
-    assert_contains(&report(&["--exclude-events", "Exit"]), "has no end in this recording");
+    assert_contains(&report(&["--events", "LiveMemory"]), "exited with status 4");
 
     let file = runs[1].file.to_str().unwrap();
     scene.tailcone(&["scrub", "--from", "1h", "--threads", "none", file, "-o", "late.jfr"]);
     assert_contains(&scene.tailcone(&["report", "late.jfr"]), "exited with status 4");
+    scene.tailcone(&["scrub", "--exclude-events", "Exit", file, "endless.jfr"]);
+    assert_contains(&scene.tailcone(&["report", "endless.jfr"]), "has no end in this recording");
     assert_contains(&scene.refusal(&["view", "live-memory", file, "late.jfr"]), "are of one run");
 }
 

@@ -1,4 +1,5 @@
 use std::fs::File;
+use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::mpsc::sync_channel;
@@ -84,7 +85,10 @@ impl Recording {
     fn add_file(&mut self, mut file: File) -> Result<()> {
         if !file.metadata()?.is_file() {
             let mut copy = tempfile::tempfile().map_err(Error::Temporary)?;
-            std::io::copy(&mut file, &mut copy).map_err(Error::Temporary)?;
+            std::io::copy(&mut file, &mut copy).map_err(|error| match error.kind() {
+                ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Error::Temporary(error),
+                _ => Error::Io(error),
+            })?;
             file = copy;
         }
         // SAFETY: the mapping is read-only, and recordings are not changed once written.

@@ -29,7 +29,7 @@ pub(crate) fn is_privileged() -> bool {
 
 /// Whether running the program's own executable reaches [`ENTRY`]. It does not if the crate is in a shared library,
 /// or the program was started by running the loader.
-fn is_own_helper() -> bool {
+pub(crate) fn is_own_helper() -> bool {
     // Reading the entry keeps the linker from leaving it out.
     // SAFETY: reads a static, and a value that the kernel passed.
     unsafe {

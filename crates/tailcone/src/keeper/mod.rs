@@ -134,9 +134,9 @@ impl Keeper {
     }
 
     /// The same for a decoder of the keeper's own.
-    pub fn decoder_ended(&mut self, wait_status: i32) {
-        if libc::WIFSIGNALED(wait_status) {
-            let how = if self.deaths.claim_oom_kill(wait_status) { " for lack of memory" } else { "" };
+    pub fn decoder_ended(&mut self, wait_status: i32, was_for_this_run: bool) {
+        let how = if self.deaths.claim_oom_kill(wait_status) { " for lack of memory" } else { "" };
+        if was_for_this_run && libc::WIFSIGNALED(wait_status) {
             self.notice(0, format!("a crash report or a dump is missing, because its decoder was killed{how}"));
         }
     }

@@ -34,6 +34,8 @@ pub struct Supervisor {
     keeper: Option<Keeper>,
     /// The one decoder that may run beside the program.
     job: Option<Pid>,
+    /// The first such decoder, if its work is for earlier runs.
+    recovery: Option<Pid>,
     next_poll: Instant,
     quiet: bool,
 }
@@ -43,7 +45,7 @@ impl Supervisor {
         super::descriptors::release_inherited(true);
         let job = keeper.as_ref().and_then(recover_earlier_runs);
         let next_poll = Instant::now() + keeper.as_ref().map_or(Duration::ZERO, Keeper::pause);
-        Self { program, signals, witness: Witness::spawn(program).ok(), keeper, job, next_poll, quiet }
+        Self { program, signals, witness: Witness::spawn(program).ok(), keeper, job, recovery: job, next_poll, quiet }
     }
 
     pub fn run(mut self) -> Result<i32> {
@@ -147,7 +149,7 @@ impl Supervisor {
             let was_job = self.job.take_if(|job| *job == pid).is_some();
             self.witness.take_if(|witness| witness.pid == pid);
             match &mut self.keeper {
-                Some(keeper) if was_job => keeper.decoder_ended(status.as_raw()),
+                Some(keeper) if was_job => keeper.decoder_ended(status.as_raw(), self.recovery.take() != Some(pid)),
                 Some(keeper) => keeper.reaped(pid.as_raw_nonzero().get() as u32, status.as_raw()),
                 None => {}
             }

@@ -82,7 +82,18 @@ pub(super) const DESCRIPTIONS: [&str; 5] =
 pub fn scrub(recording: &Recording, filter: &Filter, out: &mut impl Write) -> Result<BTreeMap<String, (u64, u64)>> {
     let is_of_a_part =
         |condition: &Condition| matches!(condition, Condition::From(_) | Condition::To(_) | Condition::Threads(_));
-    let for_descriptions = Filter(filter.0.iter().filter(|(condition, _)| !is_of_a_part(condition)).cloned().collect());
+    copy_subset(recording, filter, is_of_a_part, out)
+}
+
+/// The same, where the conditions that `spares_descriptions` picks do not apply to the [`DESCRIPTIONS`].
+pub(super) fn copy_subset(
+    recording: &Recording,
+    filter: &Filter,
+    spares_descriptions: fn(&Condition) -> bool,
+    out: &mut impl Write,
+) -> Result<BTreeMap<String, (u64, u64)>> {
+    let for_descriptions =
+        Filter(filter.0.iter().filter(|(condition, _)| !spares_descriptions(condition)).cloned().collect());
     let mut counts = Counts::new();
     recording.each_chunk(|chunk| {
         let describes = Vec::from_iter(

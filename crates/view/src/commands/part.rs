@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use tailcone_jfr::{Error, Recording};
 
-use super::census::{DESCRIPTIONS, scrub};
+use super::census::{DESCRIPTIONS, copy_subset};
 use crate::text::Count;
-use crate::{Filter, Options, Overview, QueryError};
+use crate::{Condition, Filter, Options, Overview, QueryError};
 
 /// A recording after its filters.
 pub struct Part {
@@ -25,7 +25,8 @@ impl Part {
             return Ok(Self { recording, span, note: None });
         }
         let mut copy = tempfile::tempfile().map_err(Error::Temporary)?;
-        let counts = scrub(&recording, filter, &mut copy)?;
+        let counts =
+            copy_subset(&recording, filter, |condition| !matches!(condition, Condition::Processes(_)), &mut copy)?;
         let left = counts
             .iter()
             .filter(|(name, _)| !DESCRIPTIONS.contains(&name.as_str()))
