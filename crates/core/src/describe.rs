@@ -1,4 +1,6 @@
 //! What a report says about the process itself: its command, a little of its environment, its limits and its size.
+//!
+//! `/proc/self` shows no memory and no files once the main thread has ended, so the recorder reads `/proc/thread-self`.
 
 use core::ffi::CStr;
 
@@ -12,6 +14,8 @@ use crate::recorder::{ARENA, RECORDER, Recorder};
 use crate::text::Text;
 use crate::{clock, helper, redact};
 
+/// Where `/proc/PID/stat` has the letter for the state.
+pub const STAT_STATE: usize = 3;
 /// Where `/proc/PID/stat` has the time at which the process started.
 pub const STAT_START_TIME: usize = 22;
 const MAX_COMMAND_BYTES: usize = 2048;
@@ -47,7 +51,7 @@ pub(crate) fn read<'a>(path: &CStr, buffer: &'a mut [u8]) -> &'a [u8] {
 pub(crate) fn at_start() -> [(&'static str, &'static [u8]); 2] {
     let (mut buffer, mut command, mut environment) =
         ([0; MAX_COMMAND_BYTES], Text::<MAX_COMMAND_BYTES>::new(), Text::<1024>::new());
-    let arguments = read(c"/proc/self/cmdline", &mut buffer);
+    let arguments = read(c"/proc/thread-self/cmdline", &mut buffer);
     // An argument that is cut could not be judged.
     let whole = arguments.iter().rposition(|&byte| byte == 0).and_then(|end| arguments.get(..end)).unwrap_or_default();
     redact::push_arguments(&mut command, whole.split(|&byte| byte == 0));
@@ -99,7 +103,7 @@ pub fn resident_bytes(statm: &[u8]) -> Option<u64> {
 /// Records the process's resident memory now.
 pub(crate) fn present_state() -> Option<()> {
     let (recorder, now, bytes) =
-        (Recorder::open()?, clock::ticks(), resident_bytes(read(c"/proc/self/statm", &mut [0; 128]))?);
+        (Recorder::open()?, clock::ticks(), resident_bytes(read(c"/proc/thread-self/statm", &mut [0; 128]))?);
     let turn = recorder.lanes.rare_turn(recorder, now, 3)?;
     fill(turn.room, 1, [now, bytes]);
     turn.publish(kind::RESIDENT, 0, 3);

@@ -43,6 +43,8 @@ unsafe extern "C" {
 /// Which program is the helper.
 #[derive(Clone, Copy)]
 pub enum Program<'a> {
+    /// This process's own executable.
+    Own,
     /// The one at this path.
     At(&'a CStr),
     /// The one that the run's folder links to.
@@ -58,7 +60,7 @@ pub fn use_own_executable() {
 
 /// The helper for a process of the run in `folder`.
 pub fn program(folder: &CStr) -> Program<'_> {
-    if IS_OWN_EXECUTABLE.load(Relaxed) { Program::At(c"/proc/self/exe") } else { Program::OfRun(folder) }
+    if IS_OWN_EXECUTABLE.load(Relaxed) { Program::Own } else { Program::OfRun(folder) }
 }
 
 /// How long the caller waits.
@@ -115,8 +117,11 @@ pub(crate) fn error_file() -> Option<(u64, u64)> {
 /// Runs the helper with `arguments`. Its standard error is the caller's, unless that number now stands for another file.
 pub fn run(program: Program, arguments: &[&CStr], wait: Wait) -> io::Result<Answer> {
     let flags = OFlags::PATH | OFlags::CLOEXEC;
+    let open = |path| fs::open(path, flags, Mode::empty());
     let program = match program {
-        Program::At(path) => fs::open(path, flags, Mode::empty()),
+        // Emulators translate only the first, and only the second outlasts the main thread.
+        Program::Own => open(c"/proc/self/exe").or_else(|_| open(c"/proc/thread-self/exe")),
+        Program::At(path) => open(path),
         Program::OfRun(folder) => fs::openat(crate::recorder::open_folder(folder)?, HELPER_LINK, flags, Mode::empty()),
     };
     // Above the standard descriptors, which the program may have closed.
@@ -186,13 +191,19 @@ pub(crate) unsafe fn variables() -> impl Iterator<Item = &'static CStr> {
     })
 }
 
+/// Whether the program runs with rights that its caller lacks.
+pub fn is_privileged() -> bool {
+    // SAFETY: reads a value that the kernel passed.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+}
+
 /// One variable of the environment. A privileged program takes no orders from its caller's.
 ///
 /// # Safety
 /// No other thread changes the environment while the string is in use.
 pub unsafe fn variable(name: &str) -> Option<&'static CStr> {
-    // SAFETY: the caller's contract, and a value that the kernel passed.
-    let entries = unsafe { variables().take_while(|_| libc::getauxval(libc::AT_SECURE) == 0) };
+    // SAFETY: the caller's contract.
+    let entries = unsafe { variables() }.take_while(|_| !is_privileged());
     let mut values =
         entries.filter_map(|entry| entry.to_bytes_with_nul().strip_prefix(name.as_bytes())?.strip_prefix(b"="));
     CStr::from_bytes_with_nul(values.next()?).ok()

@@ -60,8 +60,9 @@ impl Call {
         let ([on_file, on_socket], bytes) = (self.event_types(), result.max(0));
         match FileType::from_raw_mode(fs::fstat(file).ok()?.st_mode) {
             FileType::RegularFile | FileType::BlockDevice | FileType::Directory => {
-                let (stamp, mut link, mut path) = (on_file.end(start)?, Text::<32>::new(), [0; 512]);
-                let link = link.terminated(format_args!("/proc/self/fd/{}", rustix::fd::AsRawFd::as_raw_fd(&file)))?;
+                let (stamp, mut link, mut path) = (on_file.end(start)?, Text::<40>::new(), [0; 512]);
+                let link =
+                    link.terminated(format_args!("/proc/thread-self/fd/{}", rustix::fd::AsRawFd::as_raw_fd(&file)))?;
                 let len = fs::readlinkat_raw(fs::CWD, link, &mut path).unwrap_or(0);
                 let path = Lossy(path.get(..len)?);
                 match self {

@@ -2,19 +2,17 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use tailcone_box::record::encode_text;
-use tailcone_core::describe::{STAT_START_TIME, stat_field};
+use tailcone_core::describe::{self, STAT_START_TIME, STAT_STATE, stat_field};
 use tailcone_decode::ProcessKey;
 
-const STAT_STATE: usize = 3;
 const STAT_PARENT: usize = 4;
 const STAT_USER_TIME: usize = 14;
 const STAT_THREADS: usize = 20;
-const STAT_RESIDENT_PAGES: usize = 24;
 const STAT_EXIT_CODE: usize = 52;
 
 /// `/proc/PID/stat` at one moment.
@@ -38,9 +36,26 @@ pub fn number(file: &Path, key: &str) -> Option<u64> {
     })
 }
 
+/// The folder that shows a process's memory and executable. Once its main thread has ended, only another thread's does.
+pub fn folder_of(pid: u32) -> PathBuf {
+    let main = PathBuf::from(format!("/proc/{pid}"));
+    let has_ended =
+        |folder: &Path| folder.join("exe").read_link().is_err_and(|error| error.kind() == ErrorKind::NotFound);
+    if !has_ended(&main) {
+        return main;
+    }
+    let threads = main.join("task");
+    ids_in(&threads).map(|id| threads.join(id.to_string())).find(|folder| !has_ended(folder)).unwrap_or(main)
+}
+
+/// `None` for a process that is ending, and has no memory any more.
+pub fn resident_bytes(pid: u32) -> Option<u64> {
+    describe::resident_bytes(&std::fs::read(folder_of(pid).join("statm")).ok()?).filter(|&bytes| bytes > 0)
+}
+
 /// The files that a process has mapped, each with whether that is as code.
 pub fn mapped_files(pid: u32) -> io::Result<impl Iterator<Item = (PathBuf, bool)>> {
-    let lines = BufReader::new(File::open(format!("/proc/{pid}/maps"))?).split(b'\n').map_while(Result::ok);
+    let lines = BufReader::new(File::open(folder_of(pid).join("maps"))?).split(b'\n').map_while(Result::ok);
     Ok(lines.filter_map(|line| {
         let is_code = line.split(|&byte| byte == b' ').nth(1)?.contains(&b'x');
         Some((OsStr::from_bytes(&line[line.iter().position(|&byte| byte == b'/')?..]).into(), is_code))
@@ -87,10 +102,6 @@ impl Stat {
     /// Its user and system time, and then those of the children that it has waited for, in the kernel's clock ticks.
     pub fn times(&self) -> [u64; 4] {
         [0, 1, 2, 3].map(|offset| self.number(STAT_USER_TIME + offset).unwrap_or(0))
-    }
-
-    pub fn resident_pages(&self) -> u64 {
-        self.number(STAT_RESIDENT_PAGES).unwrap_or(0)
     }
 
     pub fn is_stopped(&self) -> bool {

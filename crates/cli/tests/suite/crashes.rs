@@ -72,6 +72,17 @@ fn each_fault_of_a_c_program_is_named_with_its_place() {
 }
 
 #[test]
+fn a_busy_thread_is_waited_for_and_only_a_living_one_is_missed() {
+    let verdict = &["read-only anonymous memory, in read_only_write"][..];
+    let runs = check_launched("bystanders.c", &[], &[("late", verdict), ("ending", verdict), ("main-ended", verdict)]);
+    assert_contains(runs[0].report(), "  at late ");
+
+    let scene = Scene::new();
+    let run = scene.run(&[], scene.build("bystanders.c", &[]), &["deaf"]);
+    assert_eq!(run.report_line("Note:"), "1 of the 1 other threads did not give their stack in time.");
+}
+
+#[test]
 fn aborts_come_with_the_c_librarys_message() {
     check_launched(
         "deaths.c",

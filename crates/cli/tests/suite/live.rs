@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::Duration;
 
-use crate::support::{Events, Scene, Started, TAILCONE, assert_contains, eventually, kill, service};
+use crate::support::{Events, MIB, Scene, Started, TAILCONE, assert_contains, eventually, kill, service};
 
 /// The service that takes steps: alone, and under the launcher.
 fn both_ways(scene: &Scene) -> impl Iterator<Item = Started> {
@@ -219,6 +219,30 @@ fn a_report_of_a_hung_process_has_every_stack_and_interrupts_no_wait() {
         .for_each(|part| assert_contains(&report, part));
     started.step("alive");
     assert!(started.finish().status.success());
+}
+
+#[test]
+fn a_process_whose_main_thread_has_ended_is_seen_like_any_other() {
+    let scene = Scene::new();
+    let options = [
+        "--set",
+        "jdk.FileWrite#enabled=true",
+        "--set",
+        "jdk.FileWrite#threshold=0 ms",
+        "--set",
+        "jdk.ResidentSetSize#period=10 ms",
+    ];
+    let started = Started::new(scene.launcher(&options).arg(scene.build("bystanders.c", &[])).arg("main-ended"));
+    assert_contains(&scene.tailcone(&["ps"]), &started.pid());
+    let report = scene.tailcone(&["report", &started.pid()]);
+    assert!(report.contains("\n  at survivor ") && !report.contains("Note:"), "{report}");
+    let has_size =
+        |events: Events| events.named("jdk.ResidentSetSize").iter().any(|event| event.number("size") > 64 * MIB);
+    eventually("the keeper to see the memory", || has_size(scene.dump(&started.pid(), &[])).then_some(()));
+
+    let run = scene.collect(started.finish());
+    assert!(run.events.named("jdk.FileWrite").iter().any(|event| event.text("path").ends_with("/ledger")));
+    assert_contains(run.report_line("Resident at"), ": 6");
 }
 
 #[test]

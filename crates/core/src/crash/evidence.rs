@@ -191,10 +191,10 @@ pub fn exception_type(signal: &Signal) {
     }
 }
 
-/// The line of `/proc/self/maps` that covers the fault's address.
+/// The line of the process's `maps` that covers the fault's address.
 pub fn mapping(_: &Signal) {
     let Some(address) = FAULT_ADDRESS.load(Relaxed).checked_sub(1) else { return };
-    let Ok(maps) = fs::open(c"/proc/self/maps", OFlags::CLOEXEC, Mode::empty()) else { return };
+    let Ok(maps) = fs::open(c"/proc/thread-self/maps", OFlags::CLOEXEC, Mode::empty()) else { return };
     let (mut buffer, mut line) = ([0; 4096], Text::<512>::new());
     while let Ok(len @ 1..) = rustix::io::read(&maps, &mut buffer) {
         for piece in buffer.get(..len).unwrap_or_default().split_inclusive(|&byte| byte == b'\n') {

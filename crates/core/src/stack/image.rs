@@ -211,7 +211,7 @@ pub fn keep_path(path: &[u8]) -> Option<&'static [u8]> {
         return ARENA.keep(path);
     }
     let mut buffer = [0; 1024];
-    let folder = readlinkat_raw(CWD, c"/proc/self/cwd", &mut buffer).unwrap_or(0);
+    let folder = readlinkat_raw(CWD, c"/proc/thread-self/cwd", &mut buffer).unwrap_or(0);
     match buffer.get_mut(folder..=folder + path.len()).filter(|_| folder > 0) {
         Some(rest) => rest.iter_mut().zip(b"/".iter().chain(path)).for_each(|(slot, byte)| *slot = *byte),
         None => return ARENA.keep(path),

@@ -24,9 +24,7 @@ pub struct Locator<'a> {
 
 impl<'a> Locator<'a> {
     pub fn new(storage: &'a Storage, held: &'a [PathBuf]) -> Self {
-        // SAFETY: reads a value that the kernel passed.
-        let is_privileged = unsafe { libc::getauxval(libc::AT_SECURE) != 0 };
-        let chosen = std::env::var_os(DEBUG_PATH_VARIABLE).filter(|_| !is_privileged);
+        let chosen = std::env::var_os(DEBUG_PATH_VARIABLE).filter(|_| !tailcone_core::helper::is_privileged());
         let debug_folders = chosen.iter().flat_map(std::env::split_paths).chain([SYSTEM_DEBUG_FOLDER.into()]).collect();
         Self { storage, held, held_by_identity: OnceCell::new(), debug_folders }
     }

@@ -21,12 +21,6 @@ use crate::{recover, say, settings};
 const RECOVER: &CStr = c"recover";
 const TRIGGER: &CStr = c"trigger";
 
-/// Whether the program runs with rights that its caller lacks.
-pub(crate) fn is_privileged() -> bool {
-    // SAFETY: reads a value that the kernel passed.
-    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
-}
-
 /// Whether running the program's own executable reaches [`ENTRY`]. It does not if the crate is in a shared library,
 /// or the program was started by running the loader.
 pub(crate) fn is_own_helper() -> bool {
@@ -35,7 +29,7 @@ pub(crate) fn is_own_helper() -> bool {
     unsafe {
         stack::is_in_executable((&raw const ENTRY).read_volatile() as usize as u64)
             && libc::getauxval(libc::AT_BASE) != 0
-            && !is_privileged()
+            && !helper::is_privileged()
     }
 }
 
@@ -100,6 +94,6 @@ pub(crate) fn recover_in_background(near: &Path) {
 /// The same in the `tailcone` command, if there is anything to recover.
 pub(crate) fn recover_from_command(near: &Path) {
     if let Some(near) = c_path(near).ok().filter(|_| recover::is_needed(near)) {
-        _ = helper::run(Program::At(c"/proc/self/exe"), &[RECOVER, &near], Wait::Never);
+        _ = helper::run(Program::Own, &[RECOVER, &near], Wait::Never);
     }
 }

@@ -9,7 +9,7 @@ use rustix::process::Resource;
 use tailcone_core::helper;
 use tailcone_decode::Evidence;
 
-use super::{RECOVER, TRIGGER, is_privileged, recover_from_command};
+use super::{RECOVER, TRIGGER, recover_from_command};
 use crate::error::{Context, Result};
 use crate::keeper::{Keeper, Trigger};
 use crate::live::{self, Live};
@@ -36,7 +36,8 @@ pub fn serve_if_asked(arguments: &[OsString]) {
     let [name, request @ ..] = arguments else { return };
     if name.as_bytes() == helper::NAME.to_bytes() {
         system::volunteer_for_oom_kill();
-        let served = if is_privileged() { Err("the program is setuid or setgid").to("decode") } else { serve(request) };
+        let served =
+            if helper::is_privileged() { Err("the program is setuid or setgid").to("decode") } else { serve(request) };
         let status = c_int::from(served.is_err());
         _ = std::io::stdout()
             .write_all(&served.unwrap_or_else(|error| error.to_string().into()))

@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use tailcone_box::layout::header;
 use tailcone_box::read::BoxFile;
-use tailcone_core::{clock, describe};
+use tailcone_core::clock;
 use tailcone_decode::ProcessKey;
 
-use crate::procfs::Stat;
+use crate::procfs::{self, Stat};
 
 const ROOM: usize = (header::FIELDS - header::RESIDENT) / 2;
 /// A size that has changed by less than one part in this many is noted only now and then.
@@ -32,11 +32,7 @@ impl Resident {
     pub fn sample(&mut self, process: ProcessKey, file: &BoxFile) {
         self.looked = Some(Instant::now());
         let is_visible = *self.is_visible.get_or_insert_with(|| Stat::of_process(process).is_some());
-        let statm = is_visible.then(|| std::fs::read(format!("/proc/{}/statm", process.pid)).ok()).flatten();
-        // A process that is ending has no memory any more.
-        let Some(bytes) = statm.and_then(|statm| describe::resident_bytes(&statm)).filter(|&bytes| bytes > 0) else {
-            return;
-        };
+        let Some(bytes) = is_visible.then(|| procfs::resident_bytes(process.pid)).flatten() else { return };
         let is_notable = self.samples.last().is_none_or(|&[_, last]| bytes.abs_diff(last) > last / NOTABLE_CHANGE);
         if is_notable || self.noted.is_none_or(|noted| noted.elapsed() > QUIET_PAUSE) {
             self.add([clock::ticks(), bytes]);

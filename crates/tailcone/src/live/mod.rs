@@ -175,7 +175,7 @@ fn held_binaries(pid: u32, manifest: &Manifest) -> Vec<std::path::PathBuf> {
     let folder = Path::new("/proc").join(manifest.launcher.to_string()).join("fd");
     let held = procfs::ids_in(&folder).map(|number| folder.join(number.to_string())).filter(|path| path.is_file());
     // A library that was opened by a relative path may have been given the wrong folder.
-    held.chain([format!("/proc/{pid}/exe").into()]).chain(procfs::code_files(pid)).collect()
+    held.chain([procfs::folder_of(pid).join("exe")]).chain(procfs::code_files(pid)).collect()
 }
 
 /// Writes the dump that a trigger calls for.

@@ -31,7 +31,7 @@ const PROFILE: &[&str] = &[
 
 /// One of tailcone's environment variables. A privileged program takes no orders from its caller's environment.
 pub(crate) fn variable(name: &str) -> Option<OsString> {
-    std::env::var_os(name).filter(|value| !value.is_empty() && !crate::helper::is_privileged())
+    std::env::var_os(name).filter(|value| !value.is_empty() && !tailcone_core::helper::is_privileged())
 }
 
 fn built_in_events() -> impl Iterator<Item = &'static str> {

@@ -10,14 +10,13 @@ use foldhash::HashMap;
 use tailcone_box::built_in::BuiltIn;
 use tailcone_box::read::Journal;
 use tailcone_box::read::spool::{SpoolWriter, WHOLE_RUN};
-use tailcone_core::alloc::PAGE_BYTES;
 use tailcone_core::clock;
 use tailcone_core::settings::Settings;
 use tailcone_decode::ProcessKey;
 
 use super::Watched;
 use crate::cgroup::Cgroup;
-use crate::procfs::Stat;
+use crate::procfs::{self, Stat};
 use load::{RunLoad, ThreadLoads};
 use snapshots::Snapshots;
 
@@ -85,11 +84,8 @@ impl Gauges {
         };
         gauge(load, BuiltIn::CpuLoad, &mut || self.load.read(stats().map(|(_, stat)| stat)).map(Into::into));
         gauge(resident, BuiltIn::ResidentSetSize, &mut || {
-            let (pid, stat) = stats().max_by_key(|(_, stat)| stat.resident_pages())?;
-            let (size, peak) = (
-                stat.resident_pages() * PAGE_BYTES as u64,
-                crate::procfs::number(format!("/proc/{pid}/status").as_ref(), "VmHWM:")?,
-            );
+            let (size, pid) = stats().filter_map(|(pid, _)| Some((procfs::resident_bytes(pid)?, pid))).max()?;
+            let peak = procfs::number(&procfs::folder_of(pid).join("status"), "VmHWM:")?;
             Some(vec![size, size.max(peak << 10)])
         });
         let cgroups = || [Cgroup::of_memory(), Cgroup::of_cpu()];
