@@ -30,7 +30,7 @@ pub use resymbolize::{check_builds, resymbolize};
 pub use spelling::{near_miss, nearest};
 pub use symbols::program;
 use tailcone_box::read::spool::{Death, Spool};
-use tailcone_box::read::{Image, Manifest};
+use tailcone_box::read::{Header, Image, Manifest};
 use tailcone_box::record::ClockPair;
 
 /// Why a recording could not be made.
@@ -56,6 +56,24 @@ pub struct ProcessKey {
     pub pid: u32,
     /// Its start time in `/proc/PID/stat`.
     pub started: u64,
+}
+
+impl From<&Header> for ProcessKey {
+    fn from(&Header { pid, started, .. }: &Header) -> Self {
+        Self { pid, started }
+    }
+}
+
+impl From<&Manifest> for ProcessKey {
+    fn from(&Manifest { pid, started, .. }: &Manifest) -> Self {
+        Self { pid, started }
+    }
+}
+
+impl From<&Death> for ProcessKey {
+    fn from(&Death { pid, started, .. }: &Death) -> Self {
+        Self { pid, started }
+    }
 }
 
 /// A box that is not in the spool.

@@ -97,17 +97,17 @@ impl Survey {
         notices.extend(evidence.notices.iter().cloned());
         pairs.extend(deaths.iter().map(|death| death.noticed));
 
-        let main = ProcessKey { pid: manifest.pid, started: manifest.started };
+        let main = ProcessKey::from(manifest);
         let mut processes = BTreeMap::<_, Process>::new();
         for facts in boxes.into_values() {
-            let key = ProcessKey { pid: facts.header.pid, started: facts.header.started };
+            let key = ProcessKey::from(&facts.header);
             processes.entry(key).or_default().boxes.push(facts);
         }
         if manifest.is_launched() && !main_is_recorded && evidence.spool.dropped_images() == 0 {
             processes.entry(main).or_default();
         }
         for death in deaths {
-            let key = ProcessKey { pid: death.pid, started: death.started };
+            let key = ProcessKey::from(&death);
             if key == main || processes.contains_key(&key) {
                 processes.entry(key).or_default().death = Some(death);
             }

@@ -57,5 +57,12 @@ pub enum Error {
     Mismatch(String),
 }
 
+impl Error {
+    /// Whether a failed copy to a temporary file is the fault of that file's disk, and not of what was read.
+    pub(crate) fn is_lack_of_room(error: &std::io::Error) -> bool {
+        matches!(error.kind(), std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded)
+    }
+}
+
 /// The result of reading or writing a recording.
 pub type Result<T> = std::result::Result<T, Error>;

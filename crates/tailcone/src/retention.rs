@@ -10,7 +10,6 @@ use crate::{output, say};
 /// A triggered dump is `PROGRAM-PID`, this, its kind and `.jfr`.
 pub const TRIGGERED_INFIX: &str = ".triggered-";
 
-const REPORT_SUFFIX: &str = ".crash.txt";
 const FIRST_KEPT: usize = 3;
 const LATEST_KEPT: usize = 7;
 /// Past this, for one program, only its first death and its latest are sure to stay.
@@ -20,7 +19,8 @@ const MAX_ABANDONED_RUNS: usize = 4;
 
 /// The program's name in `NAME-PID.crash.txt` or `NAME-PID.N.crash.txt`.
 fn program_of(report: &Path) -> Option<&str> {
-    let (name, numbers) = report.file_name()?.to_str()?.strip_suffix(REPORT_SUFFIX)?.rsplit_once('-')?;
+    let (name, numbers) =
+        report.file_name()?.to_str()?.strip_suffix(output::REPORT)?.strip_suffix('.')?.rsplit_once('-')?;
     numbers.split('.').all(|number| number.parse::<u32>().is_ok()).then_some(name)
 }
 

@@ -42,7 +42,7 @@ impl BoxState<'_> {
 impl<W: Write> Decoder<'_, '_, W> {
     pub(super) fn write_start(&mut self, state: &BoxState) -> Result<()> {
         let (header, program) = (&state.facts.header, &state.facts.program);
-        let key = ProcessKey { pid: header.pid, started: header.started };
+        let key = ProcessKey::from(header);
         let time = self.time(header.birth.ticks);
         self.write_process(
             time,

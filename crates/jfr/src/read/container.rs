@@ -42,7 +42,7 @@ pub fn unpack(packed: &[u8]) -> Result<Option<(File, Option<io::Error>)>> {
     drop(out);
     match (room, file.metadata()?.len(), unpacked) {
         (0, ..) => Err(Error::TooLarge(limit)),
-        (.., Err(error)) if error.kind() == io::ErrorKind::StorageFull => Err(Error::Temporary(error)),
+        (.., Err(error)) if Error::is_lack_of_room(&error) => Err(Error::Temporary(error)),
         (_, 0, Ok(())) => Err(Error::NotJfr),
         (_, 0, Err(error)) => Err(Error::Packing(error.to_string())),
         (.., unpacked) => Ok(Some((file, unpacked.err()))),

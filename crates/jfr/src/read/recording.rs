@@ -1,5 +1,4 @@
 use std::fs::File;
-use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::mpsc::sync_channel;
@@ -85,9 +84,8 @@ impl Recording {
     fn add_file(&mut self, mut file: File) -> Result<()> {
         if !file.metadata()?.is_file() {
             let mut copy = tempfile::tempfile().map_err(Error::Temporary)?;
-            std::io::copy(&mut file, &mut copy).map_err(|error| match error.kind() {
-                ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Error::Temporary(error),
-                _ => Error::Io(error),
+            std::io::copy(&mut file, &mut copy).map_err(|error| {
+                if Error::is_lack_of_room(&error) { Error::Temporary(error) } else { Error::Io(error) }
             })?;
             file = copy;
         }

@@ -72,7 +72,7 @@ impl Deaths {
     }
 
     pub fn box_died(&mut self, header: &Header, name: &str) {
-        let process = ProcessKey { pid: header.pid, started: header.started };
+        let process = ProcessKey::from(header);
         let new = || Awaited {
             name: name.into(),
             parent: Some(header.parent),

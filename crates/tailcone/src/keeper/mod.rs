@@ -87,7 +87,7 @@ impl Keeper {
     /// `link` must have been bound before the program started. Only a launcher has one.
     pub fn new(folder: RunFolder, manifest: Manifest, spool_bytes: u64, link: Option<Link>) -> Self {
         let mut deaths = Deaths::new(OomWatch::new(&manifest));
-        deaths.expect(ProcessKey { pid: manifest.pid, started: manifest.started }, &manifest.name);
+        deaths.expect((&manifest).into(), &manifest.name);
         Self {
             spool: SpoolWriter::new(manifest.spool.clone(), spool_bytes, manifest.max_age),
             max_bytes: spool_bytes,
@@ -143,7 +143,7 @@ impl Keeper {
 
     /// The main program.
     pub fn main(&self) -> ProcessKey {
-        ProcessKey { pid: self.manifest.pid, started: self.manifest.started }
+        (&self.manifest).into()
     }
 
     /// Meets new processes, and gets hold of their binaries before they can be deleted.
@@ -211,7 +211,7 @@ impl Keeper {
             );
         }
         for (death, name) in deaths {
-            let process = ProcessKey { pid: death.pid, started: death.started };
+            let process = ProcessKey::from(&death);
             if let Some(name) = name.filter(|_| process.pid != self.manifest.pid) {
                 self.casualties.push(Casualty { process, name });
             }

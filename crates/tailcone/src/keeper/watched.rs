@@ -44,7 +44,7 @@ impl Watched {
     }
 
     pub fn process(&self) -> ProcessKey {
-        ProcessKey { pid: self.header.pid, started: self.header.started }
+        (&self.header).into()
     }
 
     /// As of the last observation.

@@ -77,8 +77,10 @@ impl Side<'_> {
             );
             return Ok((whole, Some(lack)));
         }
-        let loss = self.last_loss().map_err(|error| self.refusal(error))?;
-        let Some(loss) = loss.filter(|&loss| kind != ProfileKind::Live && loss > whole.span.start) else {
+        // Live memory is a table, which lost events take nothing from.
+        let loss =
+            (kind != ProfileKind::Live).then(|| self.last_loss()).transpose().map_err(|error| self.refusal(error))?;
+        let Some(loss) = loss.flatten().filter(|&loss| loss > whole.span.start) else {
             return Ok((whole, None));
         };
         let after = Filter([&self.filter.0[..], &[(Condition::From(loss), true)]].concat());
