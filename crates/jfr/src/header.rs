@@ -5,7 +5,7 @@ pub(crate) const MAGIC: &[u8; 4] = b"FLR\0";
 const VARINT_FLAG: u8 = 1;
 
 /// The fixed-width start of a chunk.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ChunkHeader {
     /// The format's major and minor version.
     pub version: (u16, u16),

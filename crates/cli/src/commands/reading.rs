@@ -54,9 +54,8 @@ pub fn open(paths: &[PathBuf]) -> Result<Recording, Failure> {
         }
         all.append(recording);
     }
-    if (paths.len() > 1 || paths.iter().any(|path| path.is_dir())) && tailcone_view::repeats_a_run(&all) {
-        let problem =
-            "two of the recordings are of one run, whose memory would count twice; give one, or use `tailcone diff`";
+    if tailcone_view::repeats_a_run(&all) {
+        let problem = "two of the recordings are of one run, whose memory would count twice; read them apart, or use `tailcone diff`";
         return Err(failure(problem.into()));
     }
     Ok(all)

@@ -128,6 +128,22 @@ fn fresh_recordings_print_as_they_do_in_the_jdk() {
 
 #[test]
 #[ignore = "needs a JDK"]
+fn what_two_dumps_of_one_jvm_share_counts_once() {
+    let scene = Scene::new();
+    std::fs::create_dir(scene.path("dumps")).unwrap();
+    stdout_of(
+        scene.command(tool("jdk11/bin/javac")).args(["-Xlint:all", "-Werror", "-d", "."]).arg(source("TwoDumps.java")),
+    );
+    for jdk in ["jdk11", "jdk25"] {
+        stdout_of(scene.command(tool(&format!("{jdk}/bin/java"))).args(["-cp", ".", "TwoDumps"]));
+        let count = |files: &[&str]| scene.tailcone(&[&["print"], files].concat()).matches("test.Step {").count();
+        let (early, late) = ("dumps/3.jfr", "dumps/5.jfr");
+        assert_eq!([&[early][..], &[late], &[early, late], &[late, early], &["dumps"]].map(count), [3, 5, 5, 5, 5]);
+    }
+}
+
+#[test]
+#[ignore = "needs a JDK"]
 fn views_have_the_jdks_numbers() {
     let scene = Scene::new();
     let (file, mut compared) = (record(&scene, "jdk25"), 0);

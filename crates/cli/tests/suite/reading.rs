@@ -111,6 +111,9 @@ fn recordings_of_two_runs_keep_their_own_clocks_and_processes_when_read_as_one()
     scene.tailcone(&["scrub", "--exclude-events", "Exit", file, "endless.jfr"]);
     assert_contains(&scene.tailcone(&["report", "endless.jfr"]), "has no end in this recording");
     assert_contains(&scene.refusal(&["view", "live-memory", file, "late.jfr"]), "are of one run");
+    let joined = [file.into(), scene.path("late.jfr")].map(|path| fs::read(path).unwrap()).concat();
+    fs::write(scene.path("joined.jfr"), joined).unwrap();
+    assert_contains(&scene.refusal(&["view", "live-memory", "joined.jfr"]), "are of one run");
 }
 
 #[test]

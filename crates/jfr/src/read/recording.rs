@@ -3,6 +3,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::mpsc::sync_channel;
 
+use foldhash::HashMap;
 use memmap2::{Mmap, UncheckedAdvice};
 
 use super::Chunk;
@@ -31,11 +32,13 @@ struct Place {
     clock: ChunkHeader,
 }
 
-/// The chunks of one or more `.jfr` files.
+/// The chunks of one or more `.jfr` files. One that is in several of them, as in two dumps of one JVM, is there once.
 #[derive(Default)]
 pub struct Recording {
     files: Vec<Bytes>,
     places: Vec<Place>,
+    /// The first of the places with each header.
+    by_header: HashMap<ChunkHeader, usize>,
     losses: Vec<Error>,
     progress: Option<Box<dyn Fn(u64) + Send + Sync>>,
 }
@@ -75,10 +78,17 @@ impl Recording {
 
     /// Adds another recording's chunks after its own.
     pub fn append(&mut self, other: Self) {
-        self.places
-            .extend(other.places.into_iter().map(|place| Place { file: place.file + self.files.len(), ..place }));
+        let first_file = self.files.len();
         self.files.extend(other.files);
         self.losses.extend(other.losses);
+        other.places.into_iter().for_each(|place| self.add_place(Place { file: first_file + place.file, ..place }));
+    }
+
+    fn add_place(&mut self, place: Place) {
+        let first = self.places.get(*self.by_header.entry(place.header).or_insert(self.places.len()));
+        if !first.is_some_and(|first| first.file != place.file && self.bytes(first) == self.bytes(&place)) {
+            self.places.push(place);
+        }
     }
 
     fn add_file(&mut self, mut file: File) -> Result<()> {
@@ -103,7 +113,8 @@ impl Recording {
     }
 
     fn add(&mut self, bytes: Bytes) {
-        let (chunks, loss) = find_chunks(bytes.get());
+        let ((chunks, loss), file) = (find_chunks(bytes.get()), self.files.len());
+        self.files.push(bytes);
         for (start, header) in chunks {
             // The JDK reads all chunks by the first one's clock, which is right unless they come from different runs.
             // In one run of a JVM, each chunk starts just as the one before it ends.
@@ -113,9 +124,8 @@ impl Recording {
                 .filter(|place| place.header.end_nanos() == header.start_nanos)
                 .map(|place| place.clock);
             let clock = earlier.filter(|clock| clock.agrees_with(&header)).unwrap_or(header);
-            self.places.push(Place { file: self.files.len(), start, header, clock });
+            self.add_place(Place { file, start, header, clock });
         }
-        self.files.push(bytes);
         self.losses.extend(loss);
     }
 
@@ -145,12 +155,12 @@ impl Recording {
         start..self.headers().map(ChunkHeader::end_nanos).fold(start, i64::max)
     }
 
+    fn bytes(&self, place: &Place) -> &[u8] {
+        &self.files[place.file].get()[place.start..][..place.header.size as usize]
+    }
+
     fn chunk(&self, place: &Place) -> Result<Chunk<'_>> {
-        Chunk::parse(
-            &self.files[place.file].get()[place.start..][..place.header.size as usize],
-            place.header,
-            place.clock,
-        )
+        Chunk::parse(self.bytes(place), place.header, place.clock)
     }
 
     /// The chunks in file order.
