@@ -1,5 +1,6 @@
 //! Threads that wait, for locks and for nothing.
 
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::sync::{Barrier, mpsc};
 use std::thread::{Builder, scope, sleep};
 use std::time::Duration;
@@ -8,10 +9,16 @@ const LONG: Duration = Duration::from_millis(150);
 
 /// Has a thread of this name run `wait` while `held` is kept.
 fn hold_up<G>(name: &str, held: G, wait: impl FnOnce() + Send) {
-    let begun = Barrier::new(2);
+    let id = AtomicI32::new(0);
+    // SAFETY: a plain system call.
+    let begin = || id.store(unsafe { libc::gettid() }, Relaxed);
+    let is_asleep = |stat: String| stat.contains(") S ");
     scope(|scope| {
-        Builder::new().name(name.into()).spawn_scoped(scope, || (begun.wait(), wait())).unwrap();
-        begun.wait();
+        Builder::new().name(name.into()).spawn_scoped(scope, || (begin(), wait())).unwrap();
+        // On a busy machine a lock may spin and yield for long before it waits.
+        while !std::fs::read_to_string(format!("/proc/self/task/{}/stat", id.load(Relaxed))).is_ok_and(is_asleep) {
+            sleep(Duration::from_millis(1));
+        }
         sleep(LONG);
         drop(held);
     });
