@@ -3,10 +3,12 @@
 use std::fs::{self, File, OpenOptions};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use rustix::process::geteuid;
+use rustix::process::{FlockType, fcntl_getlk, geteuid};
 use tailcone_box::layout::{CHANGES_FILE, HELPER_LINK, LEASE_FILE, MANIFEST_FILE, WORK_FOLDER, lease};
 use tailcone_box::read::trust::{check_home, check_own_folder};
 use tailcone_box::read::{Manifest, spool};
@@ -14,6 +16,8 @@ use tailcone_box::read::{Manifest, spool};
 use crate::error::{Context, Result, first_success};
 
 const RUN_PREFIX: &str = "tailcone-run-";
+/// The longest that the end of a run waits for those who follow it.
+const FOLLOWERS_PATIENCE: Duration = Duration::from_secs(1);
 
 /// The folders that may hold runs, the one for new runs first.
 pub fn homes(output: &Path) -> Vec<PathBuf> {
@@ -151,8 +155,31 @@ impl RunFolder {
         File::open(self.path.join(LEASE_FILE)).is_ok_and(|lease| lease.try_lock().is_err())
     }
 
+    /// For one who follows the run's events: has the spool outlast the end of the run, for as long as the file is kept.
+    pub fn hold_spool(&self) -> io::Result<File> {
+        let manifest = File::open(self.path.join(MANIFEST_FILE))?;
+        // Unlike `flock`, this does not conflict with the keeper's lock.
+        let lock = libc::flock { l_type: libc::F_RDLCK as i16, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
+        // SAFETY: an open file, and the argument that the command takes.
+        let result = unsafe { libc::fcntl(manifest.as_raw_fd(), libc::F_OFD_SETLK, &lock) };
+        if result == 0 { Ok(manifest) } else { Err(io::Error::last_os_error()) }
+    }
+
+    /// The spool may have the only copy of the events since their last look.
+    fn wait_for_followers(&self) {
+        let is_held = || {
+            fcntl_getlk(&self.manifest, &FlockType::WriteLock.into())
+                .is_ok_and(|lock| lock.is_some_and(|lock| lock.typ == FlockType::ReadLock))
+        };
+        let start = Instant::now();
+        while is_held() && start.elapsed() < FOLLOWERS_PATIENCE {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    }
+
     /// Deletes the spool of a run that is ending cleanly, whose processes delete the rest.
     pub fn remove_spool(&self, spool: &Path) {
+        self.wait_for_followers();
         if spool == self.path {
             _ = spool::delete(spool);
         } else {
@@ -162,6 +189,7 @@ impl RunFolder {
 
     /// Deletes the boxes and the spool.
     pub fn remove(&self, spool: &Path) {
+        self.wait_for_followers();
         // The manifest goes first: without it, what is left is never mistaken for a whole run.
         _ = fs::remove_file(self.path.join(MANIFEST_FILE));
         remove(&self.path);

@@ -135,10 +135,10 @@ pub(crate) fn watch_endings(is_launched: bool) {
 extern "C" fn exiting(status: c_int, _: *mut c_void) {
     if let Some(own) = OWN_RUN.get().filter(|own| process::is_attached() && own.pid == std::process::id()) {
         let keeper = own.keeper.lock().ok().and_then(|mut keeper| keeper.take());
+        process::announce_exit(status);
         // A panic gets its recording together with its report, if there is sure to be a helper to write them.
         let gets_report = process::is_panic_exit(status) && helper::is_own_helper();
         if let Some((folder, stem)) = own.recording_at_exit.as_ref().filter(|_| !gets_report) {
-            process::announce_exit(status);
             _ = std::fs::create_dir_all(folder);
             if let Err(error) = Recorder::new().dump(output::unused_path(folder, stem)) {
                 // The box stays, for `tailcone recover`.

@@ -1,7 +1,7 @@
 use std::io::Write;
 
 use tailcone::live::Live;
-use tailcone_view::Layout;
+use tailcone_view::{Layout, Plain};
 
 use super::reading::Filters;
 use super::{Failure, Outcome};
@@ -32,6 +32,10 @@ impl Tail {
                 Some(filter) => filter,
                 None => filter.insert(self.filters.filter(news)?),
             };
+            // The filters must not hide that events are missing.
+            for notice in tailcone_view::notices(news)? {
+                eprintln!("tailcone: {}", Plain(&notice));
+            }
             tailcone_view::print(
                 news,
                 filter,

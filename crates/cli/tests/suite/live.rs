@@ -2,7 +2,8 @@
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
-use std::process::Stdio;
+use std::process::{Child, Stdio};
+use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use crate::support::{Events, MIB, Scene, Started, TAILCONE, assert_contains, eventually, kill, service};
@@ -99,22 +100,29 @@ fn logs_prints_entries_marks_and_context() {
     }
 }
 
+/// A `tail` of the service's jobs that has shown its first, and the lines that follow.
+fn tail_jobs(scene: &Scene, started: &mut Started, layout: Option<&str>) -> (Child, Receiver<String>) {
+    let mut tail = scene.command(TAILCONE);
+    tail.args(["tail", &started.pid(), "--events", "test.Job"]).args(layout);
+    let mut tail = tail.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let (sender, lines) = std::sync::mpsc::channel();
+    let output = BufReader::new(tail.stdout.take().unwrap());
+    std::thread::spawn(move || output.lines().try_for_each(|line| sender.send(line.unwrap())));
+    eventually("the first line", || (started.step("hello"), lines.try_recv().ok()).1);
+    (tail, lines)
+}
+
+fn jobs() -> Vec<String> {
+    (0..6000).map(|number| format!("job-{number}")).collect()
+}
+
 #[test]
 fn tail_gives_each_new_event_once_and_ends_with_the_process() {
     let scene = Scene::new();
     for (mut started, layout) in both_ways(&scene).zip([None, Some("--jsonl")]) {
         started.step("before");
-        let mut tail = scene.command(TAILCONE);
-        tail.args(["tail", &started.pid(), "--events", "test.Job"])
-            .args(layout)
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null());
-        let mut tail = tail.spawn().unwrap();
-        let (sender, lines) = std::sync::mpsc::channel();
-        let output = BufReader::new(tail.stdout.take().unwrap());
-        std::thread::spawn(move || output.lines().try_for_each(|line| sender.send(line.unwrap())));
-        eventually("the first line", || (started.step("hello"), lines.try_recv().ok()).1);
-        (0..3000).for_each(|number| started.step(&format!("job-{number}")));
+        let (mut tail, lines) = tail_jobs(&scene, &mut started, layout);
+        jobs().iter().for_each(|job| started.step(job));
         started.finish();
         assert!(tail.wait().unwrap().success());
         let name = |line: String| match layout {
@@ -123,8 +131,40 @@ fn tail_gives_each_new_event_once_and_ends_with_the_process() {
             }
             None => line.split('"').nth(1).unwrap().into(),
         };
-        let names: Vec<_> = lines.iter().map(name).filter(|name| name != "hello").collect();
-        assert_eq!(names, (0..3000).map(|number| format!("job-{number}")).collect::<Vec<_>>());
+        assert_eq!(Vec::from_iter(lines.iter().map(name).filter(|name| name != "hello")), jobs());
+    }
+}
+
+#[test]
+fn tail_gets_what_a_keeper_saved_just_before_the_end() {
+    let scene = Scene::new();
+    for command in [&mut scene.service(&["steps", "kept"]), scene.launcher(&["-q"]).arg(service()).arg("steps")] {
+        let mut started = Started::new(command);
+        let (mut tail, lines) = tail_jobs(&scene, &mut started, None);
+        kill(tail.id() as i32, libc::SIGSTOP);
+        jobs().iter().for_each(|job| started.step(job));
+        started.step("slow");
+        drop(started.launcher.stdin.take());
+        std::thread::sleep(Duration::from_millis(200));
+        kill(tail.id() as i32, libc::SIGCONT);
+        assert!(started.finish().status.success() && tail.wait().unwrap().success() && scene.is_tidy());
+        assert_eq!(lines.iter().filter(|line| line.contains("job-")).count(), jobs().len());
+    }
+}
+
+#[test]
+fn a_tail_that_is_stuck_holds_up_no_end_for_good_and_then_says_what_it_missed() {
+    let scene = Scene::new();
+    for mut started in both_ways(&scene) {
+        let (tail, _lines) = tail_jobs(&scene, &mut started, None);
+        kill(tail.id() as i32, libc::SIGSTOP);
+        ["flood", "slow", "flood"].into_iter().for_each(|step| started.step(step));
+        assert!(started.finish().status.success() && scene.is_tidy());
+        kill(tail.id() as i32, libc::SIGCONT);
+        assert_contains(
+            &String::from_utf8_lossy(&tail.wait_with_output().unwrap().stderr),
+            "events of service are missing",
+        );
     }
 }
 

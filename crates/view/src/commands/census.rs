@@ -115,6 +115,18 @@ pub(super) fn copy_subset(
     Ok(counts)
 }
 
+/// What the recorder says that the recording lacks.
+pub fn notices(recording: &Recording) -> tailcone_jfr::Result<Vec<String>> {
+    let mut notices = Vec::new();
+    recording.each_chunk(|chunk| {
+        chunk.events_named("tailcone.Notice").try_for_each(|notice| {
+            notices.extend(notice?.get("message")?.into_str().map(String::from));
+            Ok(())
+        })
+    })?;
+    Ok(notices)
+}
+
 /// Whether it holds two of tailcone's recordings of one run, which would have its memory and its events count twice.
 pub fn repeats_a_run(recording: &Recording) -> bool {
     let mut seen = foldhash::HashSet::default();

@@ -15,7 +15,7 @@ mod profiles;
 mod query;
 
 pub use amounts::parse_time;
-pub use census::{repeats_a_run, scrub, summarize};
+pub use census::{notices, repeats_a_run, scrub, summarize};
 pub use declarations::declare;
 pub use diff::{Diff, Side};
 pub use filter::{Condition, Filter, Patterns};

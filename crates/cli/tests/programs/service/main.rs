@@ -36,6 +36,7 @@ fn main() -> Result<(), tailcone::Error> {
         }
         "steps" => arguments[1..].iter().fold(Config::new(), |config, option| match option.as_str() {
             "young" => config.max_age(std::time::Duration::from_secs(1)),
+            "kept" => config.max_size(200 << 20),
             condition => config.dump_when(condition),
         }),
         "die-unrecorded" => {
