@@ -164,7 +164,7 @@ int main(int count, char **arguments) {
     if (is(how, "in-malloc")) corrupt_heap();
     if (is(how, "overflow")) parse_value(0);
     if (is(how, "thread-overflow")) run_threads(1, overflow);
-    if (is(how, "race")) run_threads(3, race);
+    if (is(how, "race")) run_threads(3, race), pause();
     if (is(how, "exhaust")) hoard();
     null_write();
     return 0;

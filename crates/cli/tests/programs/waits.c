@@ -20,15 +20,19 @@ static pthread_t start(const char *name, Work work, void *argument) {
     return thread;
 }
 
-static long cpu_millis(void) {
+static long millis_of(clockid_t clock) {
     struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    clock_gettime(clock, &time);
     return time.tv_sec * 1000 + time.tv_nsec / 1000000;
 }
 
+static long cpu_millis(void) { return millis_of(CLOCK_THREAD_CPUTIME_ID); }
+
+// It seldom reads its CPU clock: on a busy machine that would end its turns before the ticks at which timers fire.
 static inline __attribute__((always_inline)) void burn(long millis) {
-    for (const long end = cpu_millis() + millis; cpu_millis() < end;)
-        for (size_t turn = 0; turn < 100000; turn++) unknown(turn);
+    for (const long end = cpu_millis() + millis; (millis = end - cpu_millis()) > 0;)
+        for (const long soonest = millis_of(CLOCK_MONOTONIC) + millis; millis_of(CLOCK_MONOTONIC) < soonest;)
+            for (size_t turn = 0; turn < 100000; turn++) unknown(turn);
 }
 
 static void announce(void) {

@@ -52,7 +52,9 @@ fn nothing_is_written_through_what_a_stranger_has_planted_as_root() {
     std::fs::remove_dir(scene.path("boxes")).unwrap();
     // The second time, the stranger's folder is there from the start.
     for is_first in [true, false] {
-        let mut started = Started::new(scene.launcher(&[]).args(["./service", "steps"]));
+        // With none of the keeper's readings, there is no spool until the flood.
+        let mut launcher = scene.launcher(&["--set", "*#enabled=false,test.Tick#enabled=true"]);
+        let mut started = Started::new(launcher.args(["./service", "steps"]));
         let run = scene.path("boxes").read_dir().unwrap().next().unwrap().unwrap().file_name().into_string().unwrap();
         let links = format!(
             "now.jfr out/service-{}.jfr out/.tailcone/{run}/.gitignore out/.tailcone/{run}/0.spool",

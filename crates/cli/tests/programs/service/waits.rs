@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::sync::{Barrier, mpsc};
 use std::thread::{Builder, scope, sleep};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const LONG: Duration = Duration::from_millis(150);
 
@@ -67,7 +67,11 @@ pub fn burn() {
         Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
     };
     let end = used() + Duration::from_millis(500);
-    while used() < end {
-        (0..100_000).for_each(|turn| _ = std::hint::black_box(turn));
+    // Reading the CPU clock often would end its turns on a busy machine before the ticks at which timers fire.
+    while let Some(left) = end.checked_sub(used()) {
+        let soonest = Instant::now() + left;
+        while Instant::now() < soonest {
+            (0..100_000).for_each(|turn| _ = std::hint::black_box(turn));
+        }
     }
 }
