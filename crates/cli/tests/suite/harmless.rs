@@ -2,7 +2,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 
-use crate::support::{Scene, Started, assert_contains, eventually, stdout_of};
+use crate::support::{Scene, Started, TAILCONE, assert_contains, eventually, service, stdout_of};
 
 #[test]
 fn a_signal_stack_that_is_too_small_or_gone_is_not_written_to() {
@@ -88,6 +88,34 @@ fn a_box_that_is_truncated_or_deleted_costs_only_its_history() {
             "rm" => assert!(run.events.samples_in("spin") > 0),
             _ => assert_contains(&run.events.notices(), "its box"),
         }
+    }
+}
+
+#[test]
+#[ignore = "needs gdb"]
+fn a_box_that_is_cut_in_the_middle_of_a_sample_kills_nothing() {
+    let scene = Scene::new();
+    scene.build("careless.c", &[]);
+    let service = service().display().to_string();
+    // The second has Rust's small signal stack, which the handler leaves.
+    let launched = [TAILCONE, "run", "--exec", "./careless", "signal-stack", "roomy"];
+    for (busy_in, program) in [("spin", &launched[..]), ("burn", &[&service, "cpu"])] {
+        let steps = [
+            "handle SIG32 SIGBUS nostop noprint pass",
+            "set breakpoint pending on",
+            &format!("tbreak {busy_in}"),
+            "run",
+            "delete",
+            "rbreak capture_interrupted",
+            "continue",
+            "delete",
+            "shell truncate -s 0 boxes/*/*.box && echo was cut",
+            "continue",
+        ];
+        let mut gdb = scene.command("gdb");
+        gdb.args(["-batch", "-nx"]).args(steps.iter().flat_map(|step| ["-ex", step])).arg("--args").args(program);
+        let seen = stdout_of(&mut gdb);
+        assert_contains(seen.split_once("was cut").expect(&seen).1, "[Inferior 1 (process ");
     }
 }
 

@@ -11,5 +11,5 @@ pub use signal_stack::{disguise_signal_stack, released};
 pub(crate) use {
     dispositions::uninstall,
     evidence::record_stack,
-    signal_stack::{SignalStack, call_on_own},
+    signal_stack::{SignalStack, admit_bus_error, call_on_own},
 };

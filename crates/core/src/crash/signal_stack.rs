@@ -13,7 +13,7 @@ use tailcone_box::write::fill;
 use crate::arch::{self, Interrupted, PAGE_BYTES, SignalContext};
 use crate::private::List;
 use crate::recorder::{ARENA, RECORDER};
-use crate::signal::{NO_STACK, block_all, swap_stack};
+use crate::signal::{NO_STACK, block_all, swap_mask, swap_stack};
 use crate::thread::Thread;
 use crate::{alloc, stack};
 
@@ -144,6 +144,19 @@ pub fn call_on_own<T>(work: extern "C" fn(&T), argument: &T) {
         Some(own) => unsafe { arch::call_on_stack(own.ss_sp.cast::<u8>().add(BYTES), work, argument) },
         None => {}
     }
+}
+
+/// For work that [`call_on_own`] has called: lets a bus error through, unless the program had it blocked. The handler's
+/// return undoes all of this.
+pub fn admit_bus_error(context: &SignalContext) -> Option<()> {
+    // SAFETY: the set is the kernel's, and the signal is valid.
+    (unsafe { libc::sigismember(&context.uc_sigmask, libc::SIGBUS) } == 0).then_some(())?;
+    // The kernel would put a second frame over the first, on a signal stack that the handler has left.
+    if Thread::current().signal_stack.start() != Some(context.uc_stack.ss_sp) {
+        swap_stack(Some(&NO_STACK))?;
+    }
+    swap_mask(libc::SIG_UNBLOCK, 1 << (libc::SIGBUS - 1));
+    Some(())
 }
 
 /// Whether the handler that was given `context` runs on a cramped signal stack.

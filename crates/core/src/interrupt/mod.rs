@@ -111,10 +111,11 @@ extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut SignalCont
     extern "C" fn with_room(&(info, context): &(&TimerInfo, *mut SignalContext)) {
         // SAFETY: it is the kernel's, for the handler that this is a part of.
         let context = unsafe { &mut *context };
-        // A fault here would be fatal, since every signal is blocked.
+        // A store to a box that has been cut is fatal while its signal is blocked, and the cut may come after this look.
         if RECORDER.region.is_cut(arch::is_readable) {
             _ = RECORDER.region.abandon_file();
         }
+        crash::admit_bus_error(context);
         if info.timer == asking::NO_TIMER { asking::answer(info.value, context) } else { cpu::sample(info, context) }
     }
     // SAFETY: it is the kernel's, and its fields are plain numbers whatever the signal.
