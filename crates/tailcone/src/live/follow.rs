@@ -11,7 +11,9 @@ use super::{Live, held_binaries};
 use crate::error::{Context, Error};
 use crate::keeper::Watched;
 
-const PAUSE: Duration = Duration::from_millis(100);
+/// Between these, a pause is as long as the look before it, which may only have been waiting for its reader.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 impl Live {
     /// Gives `show` a recording of what is new, several times a second, until the process ends.
@@ -38,7 +40,7 @@ impl Live {
                     return Ok(());
                 }
                 self.keeper.forget_dead();
-                std::thread::sleep(PAUSE.max(last_look.elapsed()));
+                std::thread::sleep(last_look.elapsed().clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
             }
         })
     }
