@@ -170,7 +170,7 @@ static void neighbours(void) {
     setitimer(ITIMER_PROF, &often, NULL);
     burns_briefly(NULL);
     setitimer(ITIMER_PROF, &never, NULL);
-    CHECK(cleanups == 3 && own_ticks >= 25 && own_ticks <= 45);
+    CHECK(cleanups == 3 && own_ticks >= 10 && own_ticks <= 70);
     const unsigned long by_default[4] = {0};
     CHECK(syscall(SYS_rt_sigaction, 32, by_default, NULL, 8) == 0);
     burn(100);

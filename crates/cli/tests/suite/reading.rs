@@ -51,9 +51,10 @@ const COUNT: &str = "tailcone view Order --select count --csv";
 #[test]
 fn a_query_filters_groups_and_aggregates() {
     let scene = scene();
+    answer(&scene, "cat orders.jfr orders.jfr >twice.jfr");
     let query = "tailcone view Order --where 'size>10' --group-by eventThread --select 'count,sum(size),min(size),max(size),p50(size)'";
     assert_eq!(
-        answer(&scene, &format!("{query} --sort=-'sum(size)' --csv orders.jfr orders.jfr")),
+        answer(&scene, &format!("{query} --sort=-'sum(size)' --csv twice.jfr")),
         "eventThread,count,sum(size),min(size),max(size),p50(size)\neven,90,5040,12,100,56\nodd,90,4950,11,99,55\n"
     );
     let json: serde_json::Value = serde_json::from_str(&answer(&scene, &format!("{query} --json orders.jfr"))).unwrap();
@@ -170,8 +171,11 @@ fn packed_files_pipes_and_folders_just_open() {
         &scene,
         "gzip -c orders.jfr >gz.jfr; lz4 -qc orders.jfr >l; cat l l >lz.bin; zip -q z.zip l orders.jfr; mkdir repository",
     );
-    answer(&scene, "cp orders.jfr repository/1.jfr; cp orders.jfr repository/2.jfr; touch repository/notes.txt");
-    for (input, count) in [("gz.jfr", 100), ("lz.bin", 200), ("z.zip", 100), ("repository", 200), ("- <gz.jfr", 100)] {
+    answer(
+        &scene,
+        "cp orders.jfr repository/1.jfr; tailcone scrub --to 50s orders.jfr repository/2.jfr >/dev/null 2>&1; touch repository/notes.txt",
+    );
+    for (input, count) in [("gz.jfr", 100), ("lz.bin", 200), ("z.zip", 100), ("repository", 151), ("- <gz.jfr", 100)] {
         assert_eq!(answer(&scene, &format!("{COUNT} {input}")), format!("count\n{count}\n"), "{input}");
     }
     assert_eq!(answer(&scene, &format!("cat gz.jfr gz.jfr | {COUNT} -")), "count\n200\n");
