@@ -43,6 +43,8 @@ public class Busy {
         other.start();
         contend();
         other.join();
+        // On a busy machine it may have allocated too little for a collection.
+        System.gc();
         for (int power = 0; power < 19; power++) {
             Odd odd = new Odd();
             odd.text = power % 5 == 0 ? null : "=<\u00e9/\"\n" + power;
