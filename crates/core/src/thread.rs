@@ -2,6 +2,7 @@
 //! every stage of a thread's life, because it has no constructor and no destructor.
 
 use core::cell::Cell;
+use core::sync::atomic::AtomicBool;
 
 use crate::alloc::{Sampler, is_beside_preload};
 use crate::context::ThreadContext;
@@ -28,6 +29,8 @@ pub struct Thread {
     pub stack: OwnStack,
     pub trail: Trail,
     pub timer: ThreadTimer,
+    /// Whether it has been met and has yet to be given its timer. A signal handler may do that.
+    pub awaits_timer: AtomicBool,
     pub managed: ThreadRuntime,
     pub scratch: Cell<(usize, usize)>,
     random: Cell<u64>,

@@ -117,9 +117,9 @@ fn threads_of_a_linked_program_that_record_nothing_are_sampled_once_alone_and_un
     let scene = Scene::new();
     assert_samples(
         scene.finish(&mut scene.service(&["cpu"])).succeeded().events.samples_in("service::waits::burn"),
-        1000,
+        1500,
     );
-    assert_samples(scene.run(&[], service(), &["cpu"]).succeeded().events.samples_in("service::waits::burn"), 1000);
+    assert_samples(scene.run(&[], service(), &["cpu"]).succeeded().events.samples_in("service::waits::burn"), 1500);
 }
 
 #[test]

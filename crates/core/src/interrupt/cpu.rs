@@ -119,7 +119,8 @@ pub fn retune() {
 pub fn sample(info: &TimerInfo, context: &SignalContext) {
     if info.value == GREETING as u64 {
         Timer(info.timer as u32).delete();
-        return crate::thread::meet(0);
+        crate::thread::meet(0);
+        return super::start_awaited_timer();
     }
     tuning::poll();
     let Some(recorder) = Recorder::open().filter(|_| period() != 0) else { return };

@@ -20,6 +20,7 @@ use tailcone_box::layout::header;
 
 use crate::arch::{self, KernelAction, SignalContext};
 use crate::recorder::RECORDER;
+use crate::thread::Thread;
 use crate::{crash, signal, stack, thread};
 
 /// The signal.
@@ -80,13 +81,20 @@ pub(crate) fn publish() {
 }
 
 pub(crate) fn thread_starts() {
-    if is_installed() {
+    Thread::current().awaits_timer.store(true, Relaxed);
+    start_awaited_timer();
+}
+
+/// A thread that records while the recorder starts is met before the signal is taken, and waits for its greeting.
+fn start_awaited_timer() {
+    if is_installed() && Thread::current().awaits_timer.swap(false, Relaxed) {
         take_signal();
         cpu::start();
     }
 }
 
 pub(crate) fn thread_ends() {
+    Thread::current().awaits_timer.store(false, Relaxed);
     cpu::stop();
     reclaim();
 }

@@ -28,6 +28,16 @@ fn main() -> Result<(), tailcone::Error> {
     }
     let (go, ready) = std::sync::mpsc::channel::<()>();
     let older = (scenario == "cpu").then(|| std::thread::spawn(move || ready.recv().map(|()| waits::burn())));
+    let (go_too, ready) = std::sync::mpsc::channel::<()>();
+    // This one records all through the start.
+    let busy = (scenario == "cpu").then(|| {
+        std::thread::spawn(move || {
+            while ready.try_recv().is_err() {
+                events::tick(0);
+            }
+            waits::burn();
+        })
+    });
     let config = match scenario {
         "never" => return Ok(()),
         "std-locks" => {
@@ -69,9 +79,10 @@ fn main() -> Result<(), tailcone::Error> {
         }
         "locks" => waits::recorded(),
         "cpu" => {
-            go.send(()).unwrap();
+            go.send(()).and(go_too.send(())).unwrap();
             std::thread::spawn(waits::burn).join().unwrap();
             older.unwrap().join().unwrap().unwrap();
+            busy.unwrap().join().unwrap();
         }
         "steps" => {
             steps::serve(recorder);
