@@ -105,7 +105,9 @@ fn a_run_whose_keeper_was_killed_too_is_recovered_with_its_end_unknown() {
         let early = scene.command(TAILCONE).arg("recover").output().unwrap();
         assert_contains(&String::from_utf8_lossy(&early.stderr), "holder is still running");
         kill(started.program, SIGKILL);
-        started.finish();
+        // It is nobody's child now, and closes its pipes before it is dead.
+        let stat = || fs::read_to_string(format!("/proc/{}/stat", started.program));
+        eventually("its death", || (!stat().is_ok_and(|stat| !stat.contains(") Z "))).then_some(()));
 
         let arguments: &[&str] = if by_next_run { &["run", "-o", "next", "--", "true"] } else { &["recover"] };
         let run = scene.finish(scene.command(TAILCONE).args(arguments)).succeeded();
