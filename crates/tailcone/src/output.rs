@@ -17,7 +17,7 @@ use crate::{retention, say};
 const DRAFT_PREFIX: &str = ".tailcone-";
 const DRAFT_SUFFIX: &str = ".draft";
 const RECORDING: &str = "jfr";
-pub const REPORT: &str = "crash.txt";
+pub(crate) const REPORT: &str = "crash.txt";
 
 /// `NAME-PID`, safe as the start of a file name whatever the program calls itself.
 pub(crate) fn stem(name: &str, pid: u32) -> String {

@@ -347,7 +347,7 @@ impl Keeper {
 
     /// How the main program ended, if that is known and not in the spool.
     pub fn main_death(&self) -> Option<&Death> {
-        self.new_deaths.iter().find(|death| (death.pid, death.started) == (self.manifest.pid, self.manifest.started))
+        self.new_deaths.iter().find(|&death| ProcessKey::from(death) == self.main())
     }
 
     /// All that is known of one process, or of the whole run, as of the last observation.
